@@ -1,0 +1,48 @@
+//! Measures Skiff beside other coding agents, against a model that answers at once. Internal to Skiff.
+#![cfg(target_os = "linux")]
+
+mod agent;
+mod figure;
+mod floor;
+mod install;
+mod measurement;
+mod network;
+mod options;
+mod process;
+mod report;
+mod results;
+mod rounds;
+mod script;
+mod seat;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::install::Programs;
+use crate::options::Options;
+
+/// Every error here is for a person to read, so none has a type of its own.
+pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// Starts twice: with the network, to build and install, and then without it, to measure.
+pub fn run() -> Result<ExitCode> {
+    let options = Options::parse();
+    let Some(programs) = &options.programs else {
+        let programs = serde_json::to_string(&install::all(&options)?)?;
+        return Err(network::restart_without(&["--programs", &programs]));
+    };
+    let programs: Programs = serde_json::from_str(programs)?;
+    network::require_loopback_only()?;
+    process::adopt_orphans()?;
+
+    let results = rounds::play(&programs, options.rounds);
+    write!(io::stdout(), "{}\n{}", report::heading(&results, options.rounds), report::tables(&results))?;
+    Ok(if results.is_success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Says on standard error what is going on.
+fn progress(line: &str) {
+    let _ = writeln!(io::stderr(), "{line}");
+}

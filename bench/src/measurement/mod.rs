@@ -1,0 +1,24 @@
+//! What a measurement is, and the list of them. To add one, give it a file and a place in the list.
+
+mod flood;
+mod memory;
+mod timing;
+
+use crate::Result;
+use crate::figure::Figure;
+use crate::seat::Seat;
+
+pub const MEASUREMENTS: &[Measurement] = &[timing::MEASUREMENT, memory::MEASUREMENT, flood::MEASUREMENT];
+
+/// Something that is done once a round for each agent, and gives a reading of one figure or more.
+pub struct Measurement {
+    pub name: &'static str,
+    /// In the order of the report.
+    pub figures: &'static [Figure],
+    pub includes_peers: bool,
+    pub take: fn(&Seat) -> Result<Readings>,
+    /// The same with no agent, for the figures where that has a meaning.
+    pub floor: Option<fn() -> Result<Readings>>,
+}
+
+pub type Readings = Vec<(&'static Figure, f64)>;

@@ -1,0 +1,58 @@
+//! The command line.
+
+use std::env;
+use std::path::PathBuf;
+
+use clap::Parser;
+use clap::builder::PossibleValuesParser;
+
+use crate::Result;
+use crate::agent::AGENTS;
+
+/// Runs Skiff and its peers in turn against a scripted model, and prints medians, ratios and goals.
+///
+/// Exits with 1 if an agent failed or a goal was missed, and with 2 if nothing could be measured.
+#[derive(Parser)]
+#[command(bin_name = "bench/run")]
+pub struct Options {
+    /// The agents to run, with commas between them [default: all]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = agent_names())]
+    agents: Vec<String>,
+
+    /// How many times to take each figure
+    #[arg(long, value_name = "N", default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..))]
+    pub rounds: u32,
+
+    /// Measure this binary instead of making a release build
+    #[arg(long, value_name = "PATH")]
+    pub skiff: Option<PathBuf>,
+
+    /// Where the peers are installed [default: skiff-bench in XDG_CACHE_HOME or ~/.cache]
+    #[arg(long, value_name = "DIR")]
+    cache: Option<PathBuf>,
+
+    /// What the first start installed, as JSON.
+    #[arg(long, hide = true)]
+    pub programs: Option<String>,
+}
+
+impl Options {
+    pub fn includes(&self, agent: &str) -> bool {
+        self.agents.is_empty() || self.agents.iter().any(|name| name == agent)
+    }
+
+    pub fn cache(&self) -> Result<PathBuf> {
+        let xdg = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+        let usual = xdg.or_else(|| Some(env::home_dir()?.join(".cache"))).map(|path| path.join("skiff-bench"));
+        let cache = self
+            .cache
+            .clone()
+            .or(usual)
+            .ok_or("there is no home folder to install the peers in\nhint: pass --cache")?;
+        Ok(std::path::absolute(cache)?)
+    }
+}
+
+fn agent_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(AGENTS.iter().map(|agent| agent.name))
+}

@@ -1,0 +1,74 @@
+//! Runs a program to its end, within a time limit, and leaves nothing of it behind to disturb the next run.
+
+mod ledger;
+mod status;
+mod trace;
+
+use std::process::{Child, Command, ExitStatus};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, waitpid};
+pub use trace::peak_mib;
+
+use self::status::Status;
+use crate::Result;
+
+const LIMIT: Duration = Duration::from_secs(180);
+
+/// Runs a command to its end, and says what it saw.
+pub type Watch<T> = fn(&mut Command) -> Result<(ExitStatus, T)>;
+
+pub struct Lifetime {
+    /// Just before it was spawned.
+    pub start: Instant,
+    pub end: Instant,
+}
+
+/// Makes what an agent leaves running a child of this process, so that it can be found and ended.
+pub fn adopt_orphans() -> Result<()> {
+    Ok(set_child_subreaper(Some(getpid()))?)
+}
+
+/// Only waits: nothing is sampled or polled while the command runs.
+pub fn time(command: &mut Command) -> Result<(ExitStatus, Lifetime)> {
+    let start = Instant::now();
+    let mut child = spawn(command)?;
+    let ending = within_limit(Pid::from_child(&child), || Ok((child.wait()?, Instant::now())));
+    end_orphans()?;
+    ending.map(|(status, end)| (status, Lifetime { start, end }))
+}
+
+fn spawn(command: &mut Command) -> Result<Child> {
+    command.spawn().map_err(|error| format!("cannot start {}: {error}", command.get_program().display()).into())
+}
+
+/// Kills `pid` if `wait` takes too long.
+fn within_limit<T>(pid: Pid, wait: impl FnOnce() -> Result<T>) -> Result<T> {
+    let (waiting, done) = mpsc::channel::<()>();
+    let watchdog = thread::spawn(move || {
+        done.recv_timeout(LIMIT) == Err(RecvTimeoutError::Timeout) && kill_process(pid, Signal::KILL).is_ok()
+    });
+    let outcome = wait();
+    drop(waiting);
+    match watchdog.join() {
+        Ok(true) => Err(format!("it was still running after {} s", LIMIT.as_secs()).into()),
+        _ => outcome,
+    }
+}
+
+/// Ending one orphan can make more, so this goes on until there is none.
+fn end_orphans() -> Result<()> {
+    while let Some(orphan) = any_child()? {
+        kill_process(orphan, Signal::KILL)?;
+        waitpid(Some(orphan), WaitOptions::empty())?;
+    }
+    Ok(())
+}
+
+fn any_child() -> Result<Option<Pid>> {
+    let names = fs::read_dir("/proc")?.flatten().map(|entry| entry.file_name());
+    let mut pids = names.filter_map(|name| Pid::from_raw(name.to_str()?.parse().ok()?));
+    Ok(pids.find(|&pid| Status::of(pid).parent() == Some(getpid())))
+}

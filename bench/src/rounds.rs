@@ -1,0 +1,48 @@
+//! Runs the agents in turn, round after round, so that a change in the machine's load falls on all alike.
+
+use crate::agent::{AGENTS, SKIFF};
+use crate::floor::FLOOR;
+use crate::install::{Installation, Programs};
+use crate::measurement::MEASUREMENTS;
+use crate::progress;
+use crate::results::{Failure, Results};
+use crate::seat::Seat;
+
+pub fn play(programs: &Programs, rounds: u32) -> Results {
+    let mut results = Results::new(MEASUREMENTS);
+    let mut seats = Vec::new();
+    for agent in AGENTS {
+        let Some(installation) = programs.get(agent.name) else { continue };
+        progress(&format!("warming up {}", agent.name));
+        results.contenders.push(agent.name);
+        let seat = match installation {
+            Installation::Ready(program) => Seat::prepare(agent, program).map_err(|error| error.to_string()),
+            Installation::Failed(reason) => Err(reason.clone()),
+        };
+        match seat {
+            Ok(seat) => seats.push((agent.name, seat)),
+            Err(reason) => results.failures.push(Failure { contender: agent.name, measurement: None, reason }),
+        }
+    }
+    results.contenders.push(FLOOR);
+
+    // One measurement ends before the next begins, so that what a heavy one leaves the machine doing is never timed.
+    for measurement in MEASUREMENTS {
+        let mut order: Vec<_> = seats.iter().filter(|(name, _)| measurement.includes_peers || *name == SKIFF).collect();
+        if order.is_empty() {
+            continue;
+        }
+        for round in 1..=rounds {
+            progress(&format!("{}: round {round} of {rounds}", measurement.name));
+            for (name, seat) in &order {
+                results.record(name, measurement, || (measurement.take)(seat));
+            }
+            if let Some(floor) = measurement.floor {
+                results.record(FLOOR, measurement, floor);
+            }
+            // Nobody is always first.
+            order.rotate_left(1);
+        }
+    }
+    results
+}

@@ -1,0 +1,75 @@
+//! One agent in a scratch home and repository of its own, which it keeps from run to run as a user's would be kept.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+
+use skiff_testkit::World;
+
+use crate::Result;
+use crate::agent::{Agent, SKIFF};
+use crate::process::{self, Watch};
+use crate::script::{Errand, Script, Transcript};
+
+const PROMPT: &str = "Do the task.";
+const FILES: usize = 20;
+
+pub struct Seat {
+    agent: &'static Agent,
+    world: World,
+    /// What comes between the program and the agent's own arguments.
+    leading: Vec<PathBuf>,
+}
+
+impl Seat {
+    /// Includes a run that is not measured, in which the agent makes its stores and fills its caches.
+    pub fn prepare(agent: &'static Agent, program: &[PathBuf]) -> Result<Self> {
+        let (program, leading) = program.split_first().ok_or("there is no program to run")?;
+        let mut world = World::new(program);
+        if agent.name != SKIFF {
+            world.env.retain(|name, _| ["HOME", "LANG", "PATH"].contains(&name.as_str()));
+        }
+        let temporary = world.root.join("tmp");
+        fs::create_dir(&temporary)?;
+        world.set("TMPDIR", temporary.to_string_lossy());
+        (agent.configure)(&mut world);
+
+        for number in 0..FILES {
+            world.write(format!("src/part_{number}.py"), format!("def part():\n    return {number}\n"));
+        }
+        world.git(&["add", "."]);
+        world.git(&["commit", "--quiet", "--message", "Start"]);
+
+        let seat = Self { agent, world, leading: leading.into() };
+        seat.run(&Errand::series(2), process::time)?;
+        Ok(seat)
+    }
+
+    /// Has the agent run each errand while `watch` watches. Fails unless they all ran and the agent exited with 0.
+    pub fn run<T>(&self, errands: &[Errand], watch: Watch<T>) -> Result<(T, Transcript)> {
+        // A file, unlike a pipe, needs no reader that would compete with the agent for a core.
+        let log_path = self.world.root.join("output.log");
+        let log = File::create(&log_path)?;
+        let mut command = self.world.program(&[]);
+        command.args(&self.leading).args(self.agent.arguments).arg(PROMPT).stdout(log.try_clone()?).stderr(log);
+
+        let script = Script::start(&self.world.model, self.agent, errands);
+        let outcome = watch(&mut command).and_then(|(status, seen)| {
+            if let Some(objection) = self.world.model.objections().last() {
+                return Err(format!("the server refused a request: {objection}").into());
+            }
+            if !status.success() {
+                return Err(format!("it ended with {status}").into());
+            }
+            Ok((seen, script.finish()?))
+        });
+        outcome.map_err(|error| {
+            let log = fs::read(log_path).unwrap_or_default();
+            format!("{error}{}", last_lines(&String::from_utf8_lossy(&log))).into()
+        })
+    }
+}
+
+fn last_lines(log: &str) -> String {
+    let lines: Vec<_> = log.lines().collect();
+    lines.iter().skip(lines.len().saturating_sub(8)).map(|line| format!("\n| {line}")).collect()
+}
