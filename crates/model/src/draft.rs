@@ -1,0 +1,168 @@
+//! A reply while it arrives, and the rules that turn it into parts that any provider will take back.
+
+use std::collections::HashSet;
+
+use serde_json::{Map, Value};
+use skiff_protocol::{Event, Message, Part, ToolCall, Usage};
+
+use crate::is_runaway;
+
+const MOST_BYTES: usize = 8 << 20;
+const MOST_BLOCKS: usize = 512;
+const BYTES_BETWEEN_RUNAWAY_CHECKS: usize = 1024;
+
+const CUT_OFF: &str = "it was cut off by the output limit. Send it again in smaller pieces: for a long file, Write the \
+                       start and add the rest with Edit";
+
+/// What a wire API's decoder fills in.
+#[derive(Default)]
+pub(crate) struct Draft {
+    pub(crate) blocks: Vec<Block>,
+    pub(crate) usage: Option<Usage>,
+    pub(crate) progress: Progress,
+    pub(crate) cut_off: bool,
+    /// What has not been shown yet.
+    pub(crate) deltas: Vec<Event>,
+    pub(crate) bytes: usize,
+    checked_bytes: usize,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, PartialOrd)]
+pub(crate) enum Progress {
+    #[default]
+    Streaming,
+    /// The model has stopped. Usage or an error may still follow.
+    Stopped,
+    /// The stream's own end marker has come.
+    Ended,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Block {
+    pub(crate) kind: Kind,
+    /// The position that the stream gave it.
+    pub(crate) index: Option<u64>,
+    pub(crate) id: String,
+    pub(crate) name: String,
+    /// For a call, its arguments.
+    pub(crate) text: String,
+    pub(crate) opaque: Value,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) enum Kind {
+    #[default]
+    Text,
+    Reasoning,
+    Call,
+}
+
+impl Draft {
+    /// Adds a block and returns its position.
+    pub(crate) fn open(&mut self, kind: Kind, index: Option<u64>) -> usize {
+        self.blocks.push(Block { kind, index, ..Block::default() });
+        self.blocks.len() - 1
+    }
+
+    /// The position of the first block of this kind, which is opened if there is none.
+    pub(crate) fn only(&mut self, kind: Kind) -> usize {
+        self.blocks.iter().position(|block| block.kind == kind).unwrap_or_else(|| self.open(kind, None))
+    }
+
+    pub(crate) fn append(&mut self, position: usize, text: &str) {
+        let block = &mut self.blocks[position];
+        block.text.push_str(text);
+        self.bytes += text.len();
+        match block.kind {
+            _ if text.is_empty() => {}
+            Kind::Text => self.deltas.push(Event::TextDelta { text: text.into() }),
+            Kind::Reasoning => self.deltas.push(Event::ReasoningDelta { text: text.into() }),
+            Kind::Call => {}
+        }
+    }
+
+    pub(crate) fn stop(&mut self, cut_off: bool) {
+        self.cut_off |= cut_off;
+        if self.progress == Progress::Streaming {
+            self.progress = Progress::Stopped;
+        }
+    }
+
+    /// Whether the reply should be ended from this side, because it repeats itself or has outgrown any real one.
+    pub(crate) fn is_endless(&mut self) -> bool {
+        if self.bytes > MOST_BYTES || self.blocks.len() > MOST_BLOCKS {
+            return true;
+        }
+        if self.bytes < self.checked_bytes + BYTES_BETWEEN_RUNAWAY_CHECKS {
+            return false;
+        }
+        self.checked_bytes = self.bytes;
+        // The arguments of a call are exempt: a file may well repeat itself.
+        self.blocks.iter().any(|block| block.kind != Kind::Call && is_runaway(&block.text))
+    }
+
+    pub(crate) fn into_parts(self, history: &[Message]) -> Vec<Part> {
+        let mut ids = Ids::of(history);
+        // Even arguments that parse are suspect here, since some servers close the JSON of a call that they cut.
+        let unfinished = self.blocks.len().checked_sub(1).filter(|_| self.cut_off);
+        let parts = self.blocks.into_iter().enumerate().filter_map(|(position, block)| match block.kind {
+            Kind::Text => (!block.text.is_empty()).then_some(Part::Text { text: block.text }),
+            Kind::Reasoning => Some(Part::Reasoning { text: block.text, opaque: block.opaque }),
+            Kind::Call => {
+                let arguments = match arguments(&block.text) {
+                    Ok(_) if unfinished == Some(position) => Err(CUT_OFF.into()),
+                    Err(_) if self.cut_off => Err(CUT_OFF.into()),
+                    other => other,
+                };
+                let flaw = arguments.as_ref().err().cloned();
+                if flaw.is_some() {
+                    tracing::warn!(bytes = block.text.len(), cut_off = self.cut_off, "malformed tool call arguments");
+                }
+                let input = arguments.unwrap_or_default();
+                Some(Part::Call(ToolCall {
+                    id: ids.claim(block.id),
+                    name: block.name,
+                    input,
+                    flaw,
+                    opaque: block.opaque,
+                }))
+            }
+        });
+        parts.collect()
+    }
+}
+
+/// Takes nothing, `null`, an object, or an object that was encoded twice.
+fn arguments(text: &str) -> Result<Map<String, Value>, String> {
+    if text.trim().is_empty() {
+        return Ok(Map::new());
+    }
+    match serde_json::from_str(text) {
+        Ok(Value::Object(arguments)) => Ok(arguments),
+        Ok(Value::Null) => Ok(Map::new()),
+        Ok(Value::String(inner)) => arguments(&inner),
+        Ok(_) => Err("its arguments must be one JSON object".into()),
+        Err(error) => Err(format!("its arguments are not valid JSON ({error})")),
+    }
+}
+
+/// Keeps call ids unique over a whole history, since some servers send none or start again with each reply.
+struct Ids(HashSet<String>);
+
+impl Ids {
+    fn of(history: &[Message]) -> Self {
+        let results = history.iter().flat_map(|message| match message {
+            Message::User { results, .. } => results.as_slice(),
+            Message::Assistant { .. } => &[],
+        });
+        Self(results.map(|result| result.call_id.clone()).collect())
+    }
+
+    fn claim(&mut self, mut id: String) -> String {
+        while id.is_empty() || !self.0.insert(id.clone()) {
+            // Nine letters and digits is the one form that every provider takes.
+            id = std::iter::repeat_with(fastrand::alphanumeric).take(9).collect();
+        }
+        id
+    }
+}

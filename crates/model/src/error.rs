@@ -1,0 +1,224 @@
+//! Sorts failures into passing and lasting ones, by their codes first and their wording last.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use skiff_protocol::{Problem, text};
+
+use crate::Endpoint;
+
+const MESSAGE_BYTES: usize = 2000;
+
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub fault: Fault,
+    /// The provider's own words, where it gave any.
+    pub message: String,
+    pub(crate) status: Option<u16>,
+    pub(crate) retry_after: Option<Duration>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fault {
+    RateLimit,
+    /// An outage or a broken stream.
+    Server,
+    Timeout,
+    Unreachable,
+    Certificate,
+    Key,
+    Quota,
+    NotFound,
+    /// The request does not fit the model's window.
+    Overflow,
+    /// The provider rejects an image in the history.
+    Images,
+    /// The provider rejects reasoning in the history.
+    Reasoning,
+    /// The answer is not one of this API.
+    WrongApi,
+    Refused,
+}
+
+impl Fault {
+    /// Whether the same request may succeed later.
+    pub fn is_passing(self) -> bool {
+        matches!(self, Self::RateLimit | Self::Server | Self::Timeout | Self::Unreachable)
+    }
+}
+
+impl Error {
+    pub(crate) fn new(fault: Fault, message: impl Into<String>) -> Self {
+        Self { fault, message: message.into(), status: None, retry_after: None }
+    }
+
+    /// Reads an error body, whether it came with an HTTP status or inside a stream.
+    pub(crate) fn reported(status: Option<u16>, body: &Value) -> Self {
+        // Gemini wraps the body in an array; some servers put the fields at the top.
+        let body = body.get(0).unwrap_or(body);
+        let error = body.get("error").filter(|error| !error.is_null()).unwrap_or(body);
+        let said = [error, &error["message"], &error["detail"]].into_iter().find_map(Value::as_str);
+        let mut message = said.map_or_else(|| error.to_string(), |said| said.trim().to_owned());
+        if let Some(upstream) = error["metadata"]["raw"].as_str() {
+            message = format!("{message}: {upstream}");
+        }
+        let fields = ["code", "type", "status"].map(|field| &error[field]);
+        let numeric = |field: &Value| field.as_u64().or_else(|| field.as_str()?.parse().ok());
+        let status = status
+            .or_else(|| fields.into_iter().filter_map(numeric).find(|code| (400..600).contains(code))?.try_into().ok());
+        let codes: Vec<_> = fields.into_iter().filter_map(Value::as_str).collect();
+        let fault = classify(status, &codes, &message.to_lowercase());
+        Self { fault, message: text::clip(&message, MESSAGE_BYTES).into(), status, retry_after: None }
+    }
+
+    /// What happened, in one line for a retry notice or an error.
+    pub fn describe(&self, endpoint: &Endpoint) -> String {
+        // Some servers quote the key that they refuse.
+        let message = match &endpoint.key {
+            Some(key) if key.len() >= 8 => self.message.replace(key, "[the key]"),
+            _ => self.message.clone(),
+        };
+        match self.status {
+            Some(status) => format!("{} answered {status}: {message}", endpoint.name),
+            None => format!("{}: {message}", endpoint.name),
+        }
+    }
+
+    pub fn explain(&self, endpoint: &Endpoint) -> Problem {
+        let (table, address) = (format!("[providers.{}]", endpoint.name.provider), endpoint.address());
+        let hint = match (self.fault, self.retry_after) {
+            (fault, Some(wait)) if fault.is_passing() => {
+                format!(
+                    "the provider asks for a wait of {}: try again then, or choose another model with --model",
+                    rough(wait)
+                )
+            }
+            (Fault::RateLimit | Fault::Server, _) => {
+                "try again later with --continue, or choose another model with --model".into()
+            }
+            (Fault::Timeout, _) => format!("if the server is only slow, raise that timeout in {table}"),
+            (Fault::Unreachable, _) => {
+                format!("check that the server is running, `base_url` in {table}, and any proxy")
+            }
+            (Fault::Certificate, _) => {
+                format!("to trust a private authority, set `ca_file` in {table}, or SSL_CERT_FILE")
+            }
+            (Fault::Key, _) => format!("check `api_key` in {table}: `skiff config` shows where it comes from"),
+            (Fault::Quota, _) => {
+                "add credit or raise the limit with the provider, or choose another model with --model".into()
+            }
+            (Fault::NotFound, _) => format!(
+                "check the model's name, and `base_url` in {table}, which usually ends in /v1: the request went to {address}"
+            ),
+            (Fault::WrongApi, _) => format!("check `api` and `base_url` in {table}: the request went to {address}"),
+            (Fault::Overflow, _) => {
+                format!("start a new session, and set `context_window` in {table} so that tool output is cut to fit")
+            }
+            (Fault::Images | Fault::Reasoning | Fault::Refused, _) => {
+                format!(
+                    "sending the same request again will not help: check the model's name, and `extra_body` in {table}"
+                )
+            }
+        };
+        Problem::new(self.describe(endpoint)).hint(hint)
+    }
+}
+
+fn classify(status: Option<u16>, codes: &[&str], message: &str) -> Fault {
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
+    let by_code = codes.iter().find_map(|code| match *code {
+        "insufficient_quota" | "billing_error" | "billing_hard_limit_reached" | "billing_not_active" => {
+            Some(Fault::Quota)
+        }
+        "context_length_exceeded" | "exceed_context_size_error" | "request_too_large" => Some(Fault::Overflow),
+        "invalid_api_key" | "authentication_error" | "permission_error" => Some(Fault::Key),
+        "model_not_found" | "not_found_error" => Some(Fault::NotFound),
+        "rate_limit_exceeded" | "rate_limit_error" | "slow_down" => Some(Fault::RateLimit),
+        "overloaded_error" | "server_is_overloaded" | "tool_use_failed" => Some(Fault::Server),
+        "invalid_encrypted_content" => Some(Fault::Reasoning),
+        _ => None,
+    });
+    match (by_code, status) {
+        (Some(fault), _) => fault,
+        (_, Some(401 | 403 | 407)) => Fault::Key,
+        (_, Some(402)) => Fault::Quota,
+        (_, Some(413)) => Fault::Overflow,
+        // Before any wording, since rate limits talk of tokens and quotas too.
+        (_, Some(429)) => Fault::RateLimit,
+        _ if says(OVERFLOW) => Fault::Overflow,
+        // llama-server reports these two with a 500, and OpenRouter the first with a 404.
+        _ if says(&["image input", "mmproj"]) => Fault::Images,
+        _ if says(&["--jinja"]) => Fault::Refused,
+        (_, Some(404 | 405)) => Fault::NotFound,
+        (_, Some(408 | 409 | 500..)) => Fault::Server,
+        (_, None) if !codes.contains(&"invalid_request_error") => Fault::Server,
+        _ if says(&["credit balance", "usage limit", "spend limit"]) => Fault::Quota,
+        _ if says(&["image", "vision", "multimodal"]) => Fault::Images,
+        _ if says(&["thinking", "signature", "reasoning_content", "reasoning_details", "'reasoning'"]) => {
+            Fault::Reasoning
+        }
+        _ => Fault::Refused,
+    }
+}
+
+/// Most servers have no code for an overflow.
+const OVERFLOW: &[&str] = &[
+    "context window",
+    "context length",
+    "context size",
+    "prompt is too long",
+    "too long for requested model",
+    "input token count",
+    "maximum prompt length",
+    "reduce the length of the messages",
+];
+
+fn rough(wait: Duration) -> String {
+    let seconds = wait.as_secs();
+    let units = [(86_400, "day"), (3600, "hour"), (60, "minute")];
+    let (length, unit) = units.into_iter().find(|(length, _)| seconds >= 2 * length).unwrap_or((1, "second"));
+    text::count(usize::try_from(seconds.div_ceil(length)).unwrap_or(usize::MAX), unit)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn codes_decide_before_statuses_and_statuses_before_wording() {
+        for (status, error, expected) in [
+            (Some(429), json!({"code": "insufficient_quota", "message": "Slow down"}), Fault::Quota),
+            (Some(429), json!({"message": "You exceeded your quota: context length in tokens"}), Fault::RateLimit),
+            (Some(529), json!({"type": "overloaded_error", "message": "Overloaded"}), Fault::Server),
+            (Some(400), json!({"message": "prompt is too long: 9 tokens > 8 maximum"}), Fault::Overflow),
+            (Some(400), json!({"message": "Your credit balance is too low"}), Fault::Quota),
+            (Some(500), json!({"message": "tools param requires --jinja flag"}), Fault::Refused),
+            (Some(500), json!({"message": "image input is not supported"}), Fault::Images),
+            (Some(404), json!("no such model"), Fault::NotFound),
+            (None, json!({"code": 502, "message": "upstream failed"}), Fault::Server),
+            (None, json!({"code": "401", "message": "no"}), Fault::Key),
+            (None, json!({"type": "insufficient_quota", "message": "no"}), Fault::Quota),
+            (None, json!({"type": "invalid_request_error", "message": "no"}), Fault::Refused),
+            (None, json!("the runner crashed"), Fault::Server),
+        ] {
+            assert_eq!(Error::reported(status, &json!({ "error": error })).fault, expected, "{status:?} {error}");
+        }
+    }
+
+    #[test]
+    fn the_providers_words_are_found_in_every_shape_of_body() {
+        for body in [
+            json!({"error": {"message": "No."}}),
+            json!({"error": "No."}),
+            json!([{"error": {"message": "No."}}]),
+            json!({"object": "error", "message": "No."}),
+            json!({"detail": "No."}),
+            json!("No.\n"),
+        ] {
+            assert_eq!(Error::reported(Some(400), &body).message, "No.");
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! Notices a reply that says the same thing without end.
+
+const SHORTEST_RUN: usize = 4096;
+const FEWEST_REPEATS: usize = 8;
+const LONGEST_PASSAGE: usize = 2048;
+
+/// Whether `text` ends in one passage repeated for longer than any real answer would.
+pub fn is_runaway(text: &str) -> bool {
+    let bytes = text.as_bytes();
+    (1..=LONGEST_PASSAGE).any(|period| {
+        let Some(start) = bytes.len().checked_sub(SHORTEST_RUN.max(period * FEWEST_REPEATS)) else { return false };
+        bytes[start..bytes.len() - period] == bytes[start + period..]
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_long_exact_repetition_counts() {
+        let table: String = (0..2000).map(|row| format!("| row {row} | same | same |\n")).collect();
+        assert!(is_runaway(&format!("{table}{}", "I will now fix it. ".repeat(300))));
+        assert!(!is_runaway(&table));
+        assert!(!is_runaway(&"=".repeat(1000)));
+    }
+}

@@ -1,0 +1,115 @@
+//! Builds the HTTP client for an endpoint: its proxy and the certificate authorities that it trusts.
+
+use std::error::Error as _;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use reqwest::{NoProxy, Proxy};
+use rustls::{ClientConfig, RootCertStore};
+use rustls_native_certs::{load_certs_from_paths, load_native_certs};
+use skiff_protocol::Problem;
+
+use crate::endpoint::is_loopback;
+use crate::{Endpoint, Error, Fault};
+
+/// What the environment says about reaching other machines.
+#[derive(Debug, Clone, Default)]
+pub struct Network {
+    http_proxy: Option<(String, String)>,
+    https_proxy: Option<(String, String)>,
+    no_proxy: Option<String>,
+    cert_file: Option<PathBuf>,
+    cert_dirs: Vec<PathBuf>,
+}
+
+impl Network {
+    /// Reads the usual variables through `variable`, which gives `None` for one that is unset or empty.
+    pub fn from_variables<'a>(variable: impl Fn(&str) -> Option<&'a str>) -> Self {
+        let either_case = |name: &str| {
+            [name.to_lowercase(), name.to_owned()]
+                .into_iter()
+                .find_map(|name| variable(&name).map(|value| (name, value.to_owned())))
+        };
+        Self {
+            http_proxy: either_case("HTTP_PROXY").or_else(|| either_case("ALL_PROXY")),
+            https_proxy: either_case("HTTPS_PROXY").or_else(|| either_case("ALL_PROXY")),
+            no_proxy: either_case("NO_PROXY").map(|(_, hosts)| hosts),
+            cert_file: variable("SSL_CERT_FILE").map(Into::into),
+            cert_dirs: variable("SSL_CERT_DIR").into_iter().flat_map(std::env::split_paths).collect(),
+        }
+    }
+}
+
+pub(crate) fn client(endpoint: &Endpoint, network: &Network) -> Result<reqwest::Client, Problem> {
+    let is_https = endpoint.url.scheme() == "https";
+    let proxy = if is_https { &network.https_proxy } else { &network.http_proxy };
+    // A plain server on this machine is a local model, which no proxy elsewhere could reach.
+    let proxy = proxy.as_ref().filter(|_| is_https || !is_loopback(&endpoint.url));
+    // Loading the authorities takes longer than all the rest of start-up, so it happens only for TLS.
+    let uses_tls = is_https || proxy.is_some_and(|(_, address)| address.starts_with("https:"));
+    let roots = if uses_tls { authorities(endpoint, network)? } else { RootCertStore::empty() };
+    let mut tls = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
+        .with_safe_default_protocol_versions()
+        .map_err(|error| Problem::new(format!("cannot set up TLS: {error}")))?
+        .with_root_certificates(roots)
+        .with_no_client_auth();
+    tls.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+    let mut builder = reqwest::Client::builder()
+        .user_agent(concat!("skiff/", env!("CARGO_PKG_VERSION")))
+        .tls_backend_preconfigured(tls)
+        .connect_timeout(endpoint.connect_timeout)
+        // A redirect would hand the key and the project's code to an address that the user never chose.
+        .redirect(reqwest::redirect::Policy::none())
+        .no_proxy();
+    if let Some((name, address)) = proxy {
+        let proxy = Proxy::all(address).map_err(|_| {
+            Problem::new(format!("{name} is not the address of a proxy"))
+                .hint("write it as http://HOST:PORT or socks5://HOST:PORT")
+        })?;
+        builder = builder.proxy(proxy.no_proxy(network.no_proxy.as_deref().and_then(NoProxy::from_string)));
+    }
+    builder.build().map_err(|error| Problem::new(format!("cannot set up HTTP: {error}")))
+}
+
+fn authorities(endpoint: &Endpoint, network: &Network) -> Result<RootCertStore, Problem> {
+    let mut roots = RootCertStore::empty();
+    if network.cert_file.is_none() && network.cert_dirs.is_empty() {
+        roots.add_parsable_certificates(load_native_certs().certs);
+    }
+    for folder in &network.cert_dirs {
+        roots.add_parsable_certificates(load_certs_from_paths(None, Some(folder)).certs);
+    }
+    let ca_file = format!("`ca_file` in [providers.{}]", endpoint.name.provider);
+    for (file, setting) in [(&network.cert_file, "SSL_CERT_FILE"), (&endpoint.ca_file, &ca_file)] {
+        let Some(file) = file else { continue };
+        let loaded = load_certs_from_paths(Some(file), None);
+        if roots.add_parsable_certificates(loaded.certs).0 == 0 {
+            let cause = loaded
+                .errors
+                .first()
+                .and_then(|error| error.source())
+                .map_or("it holds none".into(), ToString::to_string);
+            let problem = Problem::new(format!("cannot read a certificate from {}: {cause}", file.display()));
+            return Err(problem.hint(format!("{setting} must name a PEM file")));
+        }
+    }
+    Ok(roots)
+}
+
+pub(crate) fn failure(error: &reqwest::Error, endpoint: &Endpoint) -> Error {
+    // The outer errors only say "error sending request", and they repeat the URL, which may hold a key.
+    let cause = std::iter::successors(error.source(), |cause| (*cause).source())
+        .last()
+        .map(ToString::to_string)
+        .unwrap_or_default();
+    let origin = endpoint.url.origin().ascii_serialization();
+    if !error.is_connect() {
+        Error::new(Fault::Server, format!("the connection to {origin} broke: {cause}"))
+    } else if error.is_timeout() {
+        let limit = endpoint.connect_timeout;
+        Error::new(Fault::Unreachable, format!("no connection to {origin} within {limit:?} (`connect_timeout`)"))
+    } else {
+        let fault = if cause.contains("certificate") { Fault::Certificate } else { Fault::Unreachable };
+        Error::new(fault, format!("cannot connect to {origin}: {cause}"))
+    }
+}

@@ -1,0 +1,41 @@
+//! What a front end can ask of a session.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ApprovalId, Mode};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Command {
+    /// Starts a turn, after the one that is running.
+    Prompt {
+        text: String,
+        /// A shell command that must pass before the turn counts as done.
+        verify: Option<String>,
+    },
+    Answer {
+        id: ApprovalId,
+        answer: Answer,
+    },
+    /// Holds from the next tool call on.
+    SetMode {
+        mode: Mode,
+    },
+    /// Ends the running turn and drops the prompts that wait.
+    Interrupt,
+}
+
+/// The answer to an [`Approval`](crate::Approval).
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Answer {
+    /// Allow it this once.
+    Yes,
+    /// Allow what the approval's rules cover, until the session is closed.
+    Session,
+    /// The model is told, and goes on.
+    No,
+    /// There is nobody to ask. The model is told and goes on, and the turn ends as `needs_approval`.
+    Nobody,
+}

@@ -1,0 +1,182 @@
+//! What happens in a session. The log, the model's history and every front end are made from these.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Answer, ApprovalId, Mode, Problem, Reply, SessionId, ToolResult, ToolSpec, Usage};
+
+/// Something that happened in a session. Later versions add kinds and fields.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event {
+    /// A session was started or resumed.
+    Session {
+        id: SessionId,
+        project: String,
+        model: String,
+        mode: Mode,
+    },
+    /// What opens every request of the session. It never changes.
+    Preamble {
+        system: String,
+        tools: Vec<ToolSpec>,
+    },
+    /// A turn starts.
+    Prompt {
+        text: String,
+    },
+    /// Something that Skiff tells the model.
+    Note {
+        topic: Topic,
+        text: String,
+    },
+    /// Something that Skiff tells the user.
+    Warning(Problem),
+    /// A piece of the reply that is arriving. Not logged.
+    TextDelta {
+        text: String,
+    },
+    /// A piece of the reasoning that is arriving. Not logged.
+    ReasoningDelta {
+        text: String,
+    },
+    /// A request failed and will be sent again. The deltas since the last reply are void.
+    Retry {
+        attempt: u32,
+        of: u32,
+        delay_ms: u64,
+        reason: String,
+    },
+    /// The model has answered.
+    Reply(Reply),
+    /// An action waits for an answer.
+    Approval(Approval),
+    Answered {
+        id: ApprovalId,
+        answer: Answer,
+    },
+    /// A call has passed the gate and is about to run.
+    ToolStart {
+        call_id: String,
+        tool: String,
+        summary: String,
+    },
+    ToolResult(ToolResult),
+    /// The to-do list was replaced.
+    Tasks {
+        tasks: Vec<Task>,
+    },
+    VerifyStart {
+        command: String,
+    },
+    VerifyResult {
+        passed: bool,
+        output: String,
+    },
+    /// The history so far is sent differently from here on. Nothing else breaks the append-only order of requests.
+    Rewrite {
+        dropped: Dropped,
+        reason: String,
+    },
+    /// A turn is over.
+    Result(TurnResult),
+}
+
+impl Event {
+    /// Deltas are left out of the log, since the reply repeats them.
+    pub fn is_logged(&self) -> bool {
+        !matches!(self, Self::TextDelta { .. } | Self::ReasoningDelta { .. })
+    }
+}
+
+/// What a note is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Topic {
+    Mode,
+    /// The working folder or the instruction files differ from what the model was last told.
+    Context,
+    Jobs,
+    Verify,
+    /// The model repeats itself, said nothing, or was cut off.
+    Nudge,
+}
+
+/// What a rewrite leaves out. Reasoning always goes, since its signatures cover the history as it was.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Dropped {
+    Reasoning,
+    Images,
+}
+
+/// A question to the user about one action.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Approval {
+    pub id: ApprovalId,
+    pub call_id: String,
+    pub tool: String,
+    /// The whole command, or the path.
+    pub summary: String,
+    /// What the model says it is for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub purpose: Option<String>,
+    /// The exact change to a file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+    /// Why Skiff asks.
+    pub reason: String,
+    /// The allow rules that would let it through. Empty if none can.
+    pub rules: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    pub text: String,
+    #[serde(default)]
+    pub status: TaskStatus,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum TaskStatus {
+    #[default]
+    #[serde(alias = "pending")]
+    Todo,
+    #[serde(alias = "in_progress")]
+    Doing,
+    #[serde(alias = "completed")]
+    Done,
+}
+
+/// How a turn ended.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TurnResult {
+    pub session: SessionId,
+    pub status: Status,
+    /// The final answer. Empty if the model gave none.
+    pub text: String,
+    /// Relative to the project, and sorted.
+    pub files_changed: Vec<String>,
+    pub steps: u32,
+    pub usage: Usage,
+    /// Why the status is not `done`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Problem>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Done,
+    /// The provider, the store or the verify command failed.
+    Failed,
+    /// The limit on steps, cost or repetition was reached.
+    Limit,
+    /// An action needed an approval that nobody could give.
+    NeedsApproval,
+    Interrupted,
+}

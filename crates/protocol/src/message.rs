@@ -1,0 +1,114 @@
+//! The neutral history that every wire API is rendered from.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::Usage;
+
+/// In a history the two kinds alternate, starting with the user's, and each call has its result in the next message.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Message {
+    User { results: Vec<ToolResult>, texts: Vec<String> },
+    Assistant { parts: Vec<Part> },
+}
+
+/// One answer of a model.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Reply {
+    /// `PROVIDER/MODEL`.
+    pub model: String,
+    /// Where it came from. Its opaque parts mean nothing anywhere else.
+    pub endpoint: String,
+    pub parts: Vec<Part>,
+    /// The model had not finished when the output limit or a filter ended the reply.
+    pub cut_off: bool,
+    pub usage: Usage,
+}
+
+impl Reply {
+    /// What the model said, without its reasoning and its calls.
+    pub fn text(&self) -> String {
+        self.parts.iter().filter_map(Part::as_text).collect()
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.parts.iter().filter_map(Part::as_call)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Part {
+    Text {
+        text: String,
+    },
+    Reasoning {
+        text: String,
+        /// What the provider needs in order to take it back, such as a signature. Only its own wire API reads this.
+        opaque: Value,
+    },
+    Call(ToolCall),
+}
+
+impl Part {
+    pub fn as_text(&self) -> Option<&str> {
+        if let Self::Text { text } = self { Some(text) } else { None }
+    }
+
+    pub fn as_call(&self) -> Option<&ToolCall> {
+        if let Self::Call(call) = self { Some(call) } else { None }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    /// Unique within the session.
+    pub id: String,
+    pub name: String,
+    pub input: Map<String, Value>,
+    /// Why the arguments could not be read. Such a call has an empty `input` and never runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub flaw: Option<String>,
+    /// What the provider attached to the call and wants back with it.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub opaque: Value,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ToolResult {
+    pub call_id: String,
+    pub tool: String,
+    pub outcome: ToolOutcome,
+    /// Exactly what the model is shown.
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<Image>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ToolOutcome {
+    Done,
+    /// The call was malformed, or the tool ran and reported a failure.
+    Failed,
+    /// The mode, a rule or the user did not let it run.
+    Refused,
+    Interrupted,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Image {
+    pub media_type: String,
+    pub base64: String,
+}
+
+/// A tool as the model sees it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    /// A JSON schema for an object.
+    pub parameters: Value,
+}

@@ -1,0 +1,249 @@
+//! The keys of `config.toml`. Their doc comments become the JSON schema's descriptions.
+
+use std::collections::BTreeMap;
+use std::num::{NonZeroU32, NonZeroU64};
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::Mode;
+
+/// Skiff's config.toml.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// The model to use, as PROVIDER/MODEL.
+    pub model: Option<ModelName>,
+    /// Models to try when the first one is unavailable. Not in effect in this version.
+    pub fallback: Vec<ModelName>,
+    pub mode: Option<Mode>,
+    /// The most model replies in one turn.
+    pub max_steps: Option<NonZeroU32>,
+    /// The most that one turn may spend, in US dollars.
+    pub max_cost: Option<Amount>,
+    pub roles: Roles,
+    /// Model servers, by the name that `model` uses.
+    pub providers: BTreeMap<String, Provider>,
+    pub permissions: Permissions,
+    pub tools: Tools,
+    pub sandbox: Sandbox,
+    pub worktree: Worktree,
+    /// Prompts that run on a schedule or when files change. Not in effect in this version.
+    pub triggers: Vec<Trigger>,
+}
+
+/// Models for particular jobs.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Roles {
+    /// For a run in plan mode.
+    pub plan: Option<ModelName>,
+    /// For summaries. Not in effect in this version.
+    pub fast: Option<ModelName>,
+    /// For critics. Not in effect in this version.
+    pub review: Option<ModelName>,
+    /// For embeddings. Not in effect in this version.
+    pub embed: Option<ModelName>,
+}
+
+/// A model server.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Provider {
+    pub api: Option<Api>,
+    /// Its address, up to the API version.
+    pub base_url: Option<String>,
+    /// Its key. Write "${NAME}" to take it from the environment.
+    pub api_key: Option<String>,
+    /// More HTTP headers for each request.
+    pub headers: BTreeMap<String, String>,
+    /// A PEM file of certificate authorities to trust as well as the system's.
+    pub ca_file: Option<String>,
+    /// Seconds to wait for a connection.
+    pub connect_timeout: Option<Seconds>,
+    /// Seconds to wait for a reply to start.
+    pub first_byte_timeout: Option<Seconds>,
+    /// Seconds to wait for the next piece of a reply.
+    pub idle_timeout: Option<Seconds>,
+    /// How often a request is sent again after a passing fault.
+    pub max_retries: Option<u8>,
+    /// The most tokens that a request and its reply may have.
+    pub context_window: Option<NonZeroU64>,
+    pub price: Option<Price>,
+    pub tool_calls: Option<ToolCalls>,
+    /// Whether the models take images.
+    pub images: Option<bool>,
+    /// Merged into the body of each request.
+    pub extra_body: Map<String, Value>,
+    /// Settings for single models, which win over the provider's.
+    pub models: BTreeMap<String, Model>,
+}
+
+/// Settings for one model.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Model {
+    /// The most tokens that a request and its reply may have.
+    pub context_window: Option<NonZeroU64>,
+    pub price: Option<Price>,
+    pub tool_calls: Option<ToolCalls>,
+    /// Whether the model takes images.
+    pub images: Option<bool>,
+    /// Merged into the body of each request.
+    pub extra_body: Map<String, Value>,
+}
+
+/// The wire API that a server speaks.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Api {
+    #[default]
+    OpenaiChat,
+    Anthropic,
+}
+
+/// How a model calls tools. This version always uses "native".
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ToolCalls {
+    Native,
+    Text,
+    Constrained,
+}
+
+/// US dollars per million tokens.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    pub input: Amount,
+    pub output: Amount,
+    /// For input read from the cache. The default is `input`.
+    pub cache_read: Option<Amount>,
+    /// For input written to the cache. The default is `input`.
+    pub cache_write: Option<Amount>,
+}
+
+/// Rules such as "Bash(cargo test *)" or "Edit(src/**)". Deny wins over ask, and ask over allow.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Permissions {
+    /// What runs without a question.
+    pub allow: Vec<String>,
+    /// What always asks.
+    pub ask: Vec<String>,
+    /// What never runs, in any mode.
+    pub deny: Vec<String>,
+    /// Paths where a change always asks.
+    pub protected: Vec<String>,
+}
+
+/// The built-in tools.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tools {
+    /// Tools behind `Use` to put in the model's tool list proper.
+    pub pinned: Vec<String>,
+    /// Seconds after which a command with no timeout of its own moves to the background.
+    pub bash_timeout: Option<Seconds>,
+    /// Seconds after which the verify command is ended and counts as failed.
+    pub verify_timeout: Option<Seconds>,
+}
+
+/// What commands may reach beyond the project. Not in effect in this version.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sandbox {
+    pub writable: Vec<String>,
+    pub readable: Vec<String>,
+    pub env: Vec<String>,
+    pub hosts: Vec<String>,
+    pub ports: Vec<u16>,
+    pub sockets: Vec<String>,
+    pub outside: Vec<String>,
+}
+
+/// What a fresh copy of the project needs in order to build. Not in effect in this version.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Worktree {
+    pub copy: Vec<String>,
+    pub setup: Option<String>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Trigger {
+    pub name: String,
+    #[serde(default)]
+    pub watch: Vec<String>,
+    pub cron: Option<String>,
+    pub prompt: String,
+    pub mode: Option<Mode>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub struct ModelName {
+    pub provider: String,
+    /// May hold more slashes.
+    pub id: String,
+}
+
+impl TryFrom<String> for ModelName {
+    type Error = &'static str;
+
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        match name.trim().split_once('/') {
+            Some((provider, id)) if !provider.is_empty() && !id.is_empty() => {
+                Ok(Self { provider: provider.into(), id: id.into() })
+            }
+            _ => Err("write it as PROVIDER/MODEL, such as \"openai/gpt-5.4\""),
+        }
+    }
+}
+
+impl std::fmt::Display for ModelName {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}/{}", self.provider, self.id)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(try_from = "f64")]
+pub struct Amount(pub f64);
+
+impl TryFrom<f64> for Amount {
+    type Error = &'static str;
+
+    fn try_from(dollars: f64) -> Result<Self, Self::Error> {
+        if dollars >= 0.0 { Ok(Self(dollars)) } else { Err("give an amount of 0 or more") }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(try_from = "f64")]
+pub struct Seconds(pub Duration);
+
+impl TryFrom<f64> for Seconds {
+    type Error = &'static str;
+
+    fn try_from(seconds: f64) -> Result<Self, Self::Error> {
+        if seconds > 0.0 && seconds <= 604_800.0 {
+            Ok(Self(Duration::from_secs_f64(seconds)))
+        } else {
+            Err("give a number of seconds above 0 and up to 604800, which is a week")
+        }
+    }
+}
+
+/// Lays `over` on `base`: objects merge key by key, and anything else replaces what was there.
+pub fn merge(base: &mut Map<String, Value>, over: &Map<String, Value>) {
+    for (key, value) in over {
+        match (base.get_mut(key), value) {
+            (Some(Value::Object(base)), Value::Object(over)) => merge(base, over),
+            _ => drop(base.insert(key.clone(), value.clone())),
+        }
+    }
+}

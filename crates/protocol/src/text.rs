@@ -1,0 +1,76 @@
+//! Cutting, quoting and showing text safely.
+
+use std::borrow::Cow;
+
+/// The longest start of `text` that fits in `bytes`.
+pub fn head(text: &str, bytes: usize) -> &str {
+    text.split_at(text.floor_char_boundary(bytes)).0
+}
+
+/// The longest end of `text` that fits in `bytes`.
+pub fn tail(text: &str, bytes: usize) -> &str {
+    text.split_at(text.ceil_char_boundary(text.len().saturating_sub(bytes))).1
+}
+
+/// `text`, or its start and an ellipsis.
+pub fn clip(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes { text.into() } else { format!("{}…", head(text, bytes)).into() }
+}
+
+/// `text`, or its start and its end around a line that says how much is missing.
+pub fn clip_middle(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes {
+        return text.into();
+    }
+    let (start, end) = (head(text, bytes / 2), tail(text, bytes / 2));
+    format!("{start}\n[{} bytes left out]\n{end}", text.len() - start.len() - end.len()).into()
+}
+
+/// Spells out each character that could drive a terminal or reorder what it shows. Newlines and tabs stay.
+pub fn inert(text: &str) -> Cow<'_, str> {
+    let is_active = |c: char| {
+        (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(is_active) {
+        return text.into();
+    }
+    let mut shown = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        if is_active(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown.into()
+}
+
+/// `text` as one word of a POSIX shell.
+pub fn shell_word(text: &str) -> Cow<'_, str> {
+    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:@%+,".contains(c));
+    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")).into() }
+}
+
+/// "1 line", "2 lines".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cuts_never_split_a_character() {
+        let cuts: Vec<_> = (0..=8).map(|bytes| (head("a語語", bytes), tail("a語語", bytes))).collect();
+        let short = [("", ""), ("a", ""), ("a", ""), ("a", "語"), ("a語", "語"), ("a語", "語"), ("a語", "語語")];
+        assert_eq!(cuts, [&short[..], &[("a語語", "a語語"); 2]].concat());
+        assert_eq!(clip_middle("語語語語", 8), "語\n[6 bytes left out]\n語");
+    }
+
+    #[test]
+    fn control_characters_are_spelled_out() {
+        assert_eq!(inert("a\x1b[2J\u{9b}\rb\u{202e}\r\n\tc"), "a\\u{1b}[2J\\u{9b}\\rb\\u{202e}\n\tc");
+    }
+
+    #[test]
+    fn words_are_quoted_only_when_a_shell_needs_it() {
+        assert_eq!(["src/a.rs", "", "it's $x"].map(shell_word), ["src/a.rs", "''", r"'it'\''s $x'"]);
+    }
+}

@@ -1,0 +1,136 @@
+//! Reads files without hanging, and writes them whole or not at all.
+
+use std::fs::{self, File, Metadata, OpenOptions, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+use std::path::Path;
+
+use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fsetxattr};
+use tempfile::NamedTempFile;
+
+/// The largest file that is held in memory, and so the largest that can be edited.
+pub const MOST_BYTES: u64 = 16 << 20;
+
+/// Opens a regular file. A pipe or a device could block for ever, so they are refused.
+pub fn open(path: &Path) -> io::Result<File> {
+    let kind = fs::metadata(path)?.file_type();
+    if !kind.is_file() {
+        return Err(io::Error::other(if kind.is_dir() { "it is a folder" } else { "it is a pipe, socket or device" }));
+    }
+    OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path)
+}
+
+/// The whole of a regular file, or `None` if there is none.
+pub fn load(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    let file = match open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        other => other?,
+    };
+    let too_large =
+        || io::Error::new(io::ErrorKind::FileTooLarge, format!("it is over the limit of {} MiB", MOST_BYTES >> 20));
+    if file.metadata()?.len() > MOST_BYTES {
+        return Err(too_large());
+    }
+    // Files under /proc claim to be empty, so the limit is applied again.
+    let mut bytes = Vec::new();
+    if file.take(MOST_BYTES + 1).read_to_end(&mut bytes)? as u64 > MOST_BYTES {
+        return Err(too_large());
+    }
+    Ok(Some(bytes))
+}
+
+/// Replaces `before` with `after` in the file at `path`, which must have no symbolic links in it. `None` creates it.
+///
+/// Fails, changing nothing, if the file no longer holds `before`.
+pub fn save(path: &Path, before: Option<&[u8]>, after: &[u8]) -> io::Result<()> {
+    if load(path)?.as_deref() != before {
+        return Err(io::Error::other("it changed in the meantime; read it again"));
+    }
+    let folder = path.parent().unwrap_or(path);
+    let Some(before) = before else {
+        fs::create_dir_all(folder)?;
+        let mut new = beside(folder, 0o666)?;
+        new.as_file_mut().write_all(after)?;
+        return new.persist_noclobber(path).map(drop).map_err(|error| error.error);
+    };
+    // A rename would succeed whatever the file's own permissions are, so they are checked here, for root too.
+    if fs::metadata(path)?.permissions().readonly() {
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only"));
+    }
+    let old = OpenOptions::new().read(true).write(true).open(path)?;
+    let metadata = old.metadata()?;
+    // A rename is atomic, but it would part the file from its other names, and cannot replace a mount point.
+    if metadata.nlink() == 1
+        && let Ok(mut new) = twin(&old, &metadata, folder)
+    {
+        new.as_file_mut().write_all(after)?;
+        new.as_file().set_permissions(metadata.permissions())?;
+        if new.persist(path).is_ok() {
+            return Ok(());
+        }
+    }
+    overwrite(&old, before, after)
+}
+
+fn beside(folder: &Path, mode: u32) -> io::Result<NamedTempFile> {
+    tempfile::Builder::new()
+        .prefix(".skiff-")
+        .suffix(".tmp")
+        .permissions(Permissions::from_mode(mode))
+        .tempfile_in(folder)
+}
+
+/// An empty file with the owner and extended attributes of `old`, access control lists among them.
+fn twin(old: &File, metadata: &Metadata, folder: &Path) -> io::Result<NamedTempFile> {
+    let new = beside(folder, 0o600)?;
+    fchown(&new, Some(metadata.uid()), Some(metadata.gid()))?;
+    let (mut names, mut value) = ([0; 4096], [0; 4096]);
+    let length = flistxattr(old, &mut names[..]).unwrap_or(0);
+    for name in names[..length].split(|byte: &u8| *byte == 0).filter(|name| !name.is_empty()) {
+        let length = fgetxattr(old, name, &mut value[..])?;
+        fsetxattr(&new, name, &value[..length], XattrFlags::empty())?;
+    }
+    Ok(new)
+}
+
+fn overwrite(file: &File, before: &[u8], after: &[u8]) -> io::Result<()> {
+    // Growing comes first, since that is where a full disk shows.
+    let (replaced, added) = after.split_at(after.len().min(before.len()));
+    let written = file
+        .write_all_at(added, before.len() as u64)
+        .and_then(|()| file.write_all_at(replaced, 0))
+        .and_then(|()| file.set_len(after.len() as u64));
+    if written.is_err() {
+        let _ = file.set_len(before.len() as u64).and_then(|()| file.write_all_at(before, 0));
+    }
+    written
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_changed_since_it_was_loaded_is_left_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("f");
+        fs::write(&path, "the user's").unwrap();
+        for before in [None, Some(&b"older"[..])] {
+            assert!(save(&path, before, b"new").is_err());
+        }
+        assert_eq!(fs::read_to_string(&path).unwrap(), "the user's");
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn a_file_with_two_names_grows_and_shrinks_under_both() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, other) = (folder.path().join("f"), folder.path().join("g"));
+        fs::write(&path, "one").unwrap();
+        fs::hard_link(&path, &other).unwrap();
+        for (before, after) in [("one", "three"), ("three", "2")] {
+            save(&path, Some(before.as_bytes()), after.as_bytes()).unwrap();
+            assert_eq!(fs::read_to_string(&other).unwrap(), after);
+        }
+    }
+}

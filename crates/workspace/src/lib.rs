@@ -1,0 +1,11 @@
+//! The user's files and processes: byte-exact edits, search and shell commands. Internal to Skiff.
+
+pub mod diff;
+pub mod edit;
+pub mod encoding;
+pub mod endings;
+pub mod file;
+pub mod paths;
+pub mod process;
+pub mod search;
+pub mod survey;

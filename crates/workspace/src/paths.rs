@@ -1,0 +1,87 @@
+//! Finds out where a path really leads.
+
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+const MOST_LINKS: u32 = 40;
+
+/// `path` made absolute against `folder`, with a leading `~` standing for `home`.
+pub fn absolute(path: &str, folder: &Path, home: Option<&Path>) -> PathBuf {
+    match (Path::new(path).strip_prefix("~"), home) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => folder.join(path),
+    }
+}
+
+/// Takes out `.` and `..` without looking at the disk: the path as it was meant, not always where it leads.
+pub fn tidy(path: &Path) -> PathBuf {
+    let mut tidy = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(tidy.pop()),
+            other => tidy.push(other),
+        }
+    }
+    tidy
+}
+
+/// Follows every link in an absolute path. Unlike `canonicalize`, it also works for what does not exist yet, such as
+/// the target of a dangling link.
+pub fn real(path: &Path) -> io::Result<PathBuf> {
+    let mut real = PathBuf::new();
+    follow(&mut real, path, &mut 0)?;
+    Ok(real)
+}
+
+fn follow(real: &mut PathBuf, path: &Path, links: &mut u32) -> io::Result<()> {
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => drop(real.pop()),
+            other => {
+                real.push(other);
+                let Ok(target) = real.read_link() else { continue };
+                *links += 1;
+                if *links > MOST_LINKS {
+                    return Err(io::Error::from_raw_os_error(libc::ELOOP));
+                }
+                real.pop();
+                follow(real, &target, links)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// `path` as short as it can be told from `folder` without `..`.
+pub fn shown(path: &Path, folder: &Path) -> String {
+    match path.strip_prefix(folder) {
+        Ok(inner) if inner.as_os_str().is_empty() => ".".into(),
+        inner => inner.unwrap_or(path).display().to_string(),
+    }
+}
+
+/// The root of the repository that holds `folder`, or else `folder` itself.
+pub fn project_root(folder: &Path) -> &Path {
+    folder.ancestors().find(|ancestor| ancestor.join(".git").exists()).unwrap_or(folder)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn links_are_followed_before_parents_are_taken() {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = scratch.path().canonicalize().unwrap();
+        std::fs::create_dir_all(root.join("deep/inner")).unwrap();
+        for (target, link) in [("deep/inner", "link"), ("link/new", "dangling"), ("loop", "loop")] {
+            symlink(target, root.join(link)).unwrap();
+        }
+        assert_eq!(real(&root.join("link/../a")).unwrap(), root.join("deep/a"));
+        assert_eq!(real(&root.join("missing/../dangling")).unwrap(), root.join("deep/inner/new"));
+        assert!(real(&root.join("loop")).is_err());
+    }
+}

@@ -1,0 +1,98 @@
+//! Starts bash for one command.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::io::{self, PipeReader};
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use tokio::net::unix::pipe;
+use tokio::process::Command;
+
+use super::{Capture, Process, supervisor};
+
+/// Linux refuses to pass a longer string to a program.
+const MOST_COMMAND_BYTES: usize = 128_000;
+/// Clear of the low numbers that scripts pick for themselves, and below macOS's default limit.
+const FOLDER_DESCRIPTOR: i32 = 217;
+
+/// Nothing may wait for a person, and nothing should dress its output for one.
+const UNATTENDED: &[(&str, &str)] = &[
+    ("EDITOR", "true"),
+    ("VISUAL", "true"),
+    ("GIT_EDITOR", "true"),
+    ("GIT_SEQUENCE_EDITOR", "true"),
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("MANPAGER", "cat"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("SSH_ASKPASS_REQUIRE", "never"),
+    ("TERM", "dumb"),
+    ("NO_COLOR", "1"),
+    ("PYTHONUNBUFFERED", "1"),
+];
+
+/// What all commands of a session share.
+pub struct Shell {
+    pub environment: BTreeMap<OsString, OsString>,
+    /// How much output is kept in memory and shown.
+    pub output_bytes: usize,
+    /// Where longer output goes.
+    pub spill_folder: PathBuf,
+}
+
+pub(super) struct Child {
+    pub(super) supervisor: tokio::process::Child,
+    /// Carries the supervisor's reports. Closing it ends the command.
+    pub(super) control: tokio::net::UnixStream,
+    /// Standard output and standard error, in the order in which they were written.
+    pub(super) output: pipe::Receiver,
+    /// The shell writes its folder here as it exits.
+    pub(super) folder: PipeReader,
+}
+
+impl Shell {
+    /// Must be called on a Tokio runtime.
+    pub fn start(&self, command: &str, folder: &Path) -> io::Result<Process> {
+        if command.len() > MOST_COMMAND_BYTES {
+            return Err(io::Error::other(format!(
+                "it is over {MOST_COMMAND_BYTES} bytes; put the long text in a file first"
+            )));
+        }
+        let (control, far_control) = UnixStream::pair()?;
+        let (output, far_output) = io::pipe()?;
+        let (last_folder, far_folder) = io::pipe()?;
+        control.set_nonblocking(true)?;
+        rustix::io::ioctl_fionbio(&last_folder, true)?;
+
+        // The command travels in a variable, so that a `pkill -f` in it does not match the shell that runs it.
+        let script = format!(
+            "__skiff=$SKIFF_COMMAND; unset SKIFF_COMMAND; trap '{{ builtin pwd -P >&{FOLDER_DESCRIPTOR}; }} 2>/dev/null' EXIT; eval \"$__skiff\""
+        );
+        let mut bash = Command::new(self.bash()?);
+        bash.arg0("bash").args(["--norc", "-c", &script]).current_dir(folder);
+        bash.env_clear()
+            .envs(&self.environment)
+            .envs(UNATTENDED.iter().copied())
+            .env("PWD", folder)
+            .env("SKIFF_COMMAND", command);
+        bash.stdin(Stdio::null()).stdout(far_output.try_clone()?).stderr(far_output);
+        supervisor::interpose(&mut bash, far_control.as_raw_fd(), (far_folder.as_raw_fd(), FOLDER_DESCRIPTOR));
+        let child = Child {
+            supervisor: bash.spawn()?,
+            control: tokio::net::UnixStream::from_std(control)?,
+            output: pipe::Receiver::from_owned_fd(output.into())?,
+            folder: last_folder,
+        };
+        Ok(Process::watch(child, Capture::new(self.output_bytes, self.spill_folder.clone())))
+    }
+
+    fn bash(&self) -> io::Result<PathBuf> {
+        let path = self.environment.get(OsStr::new("PATH")).into_iter().flat_map(std::env::split_paths);
+        let mut places =
+            path.filter(|folder| folder.is_absolute()).chain(["/bin".into()]).map(|folder| folder.join("bash"));
+        places.find(|place| place.is_file()).ok_or_else(|| io::Error::other("bash is not installed"))
+    }
+}

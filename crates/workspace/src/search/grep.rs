@@ -1,0 +1,150 @@
+//! Searches the contents of files, keeping a bounded, ordered sample and exact totals.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use grep_matcher::Matcher;
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use ignore::DirEntry;
+use tokio_util::sync::CancellationToken;
+
+use super::Scope;
+
+/// The longest line, or with `multiline` the largest file, that can be searched.
+const HEAP_BYTES: usize = 64 << 20;
+const SHOWN_LINE_BYTES: usize = 400;
+const BYTES_BEFORE_A_MATCH: usize = 100;
+
+#[derive(Debug, Default)]
+pub struct Query<'a> {
+    pub pattern: &'a str,
+    pub ignore_case: bool,
+    pub multiline: bool,
+    pub before: usize,
+    pub after: usize,
+    /// How many lines to keep in all. With none, only the counts are kept.
+    pub most_lines: usize,
+    pub most_files: usize,
+}
+
+#[derive(Debug, Default)]
+pub struct Found {
+    /// The first files in order of path, so that the same search always shows the same.
+    pub files: BTreeMap<PathBuf, Hits>,
+    pub total_files: usize,
+    pub total_matches: usize,
+    /// Files that could not be opened or have too long a line.
+    pub unreadable: usize,
+    kept_lines: usize,
+}
+
+#[derive(Debug, Default)]
+pub struct Hits {
+    pub matches: usize,
+    pub lines: Vec<Line>,
+}
+
+#[derive(Debug)]
+pub struct Line {
+    pub number: u64,
+    /// A long line is cut down to the part around its match.
+    pub text: String,
+    pub is_match: bool,
+}
+
+pub fn grep(scope: &Scope<'_>, query: &Query<'_>) -> Result<Found, grep_regex::Error> {
+    let mut builder = RegexMatcherBuilder::new();
+    builder.case_insensitive(query.ignore_case).multi_line(true).crlf(true).dot_matches_new_line(query.multiline);
+    let matcher = &builder.line_terminator((!query.multiline).then_some(b'\n')).build(query.pattern)?;
+    let found = Mutex::new(Found::default());
+    let lock = || found.lock().unwrap_or_else(PoisonError::into_inner);
+    scope.walk(|| {
+        let mut searcher = SearcherBuilder::new()
+            .binary_detection(BinaryDetection::quit(0))
+            .heap_limit(Some(HEAP_BYTES))
+            .multi_line(query.multiline)
+            .before_context(query.before)
+            .after_context(query.after)
+            .build();
+        let matcher = matcher.clone();
+        move |entry: DirEntry| {
+            if !entry.file_type().is_some_and(|kind| kind.is_file()) {
+                return;
+            }
+            let mut sink = Collector {
+                matcher: &matcher,
+                most_lines: query.most_lines,
+                cancel: scope.cancel,
+                hits: Hits::default(),
+            };
+            match searcher.search_path(&matcher, entry.path(), &mut sink) {
+                Err(_) => lock().unreadable += 1,
+                Ok(()) if sink.hits.matches > 0 => lock().add(entry.into_path(), sink.hits, query),
+                Ok(()) => {}
+            }
+        }
+    });
+    Ok(found.into_inner().unwrap_or_else(PoisonError::into_inner))
+}
+
+impl Found {
+    fn add(&mut self, path: PathBuf, hits: Hits, query: &Query<'_>) {
+        self.total_files += 1;
+        self.total_matches += hits.matches;
+        self.kept_lines += hits.lines.len();
+        self.files.insert(path, hits);
+        while let Some(last) = self.files.values().next_back().map(|hits| hits.lines.len())
+            && (self.files.len() > query.most_files || self.kept_lines - last > query.most_lines)
+        {
+            self.files.pop_last();
+            self.kept_lines -= last;
+        }
+    }
+}
+
+struct Collector<'a> {
+    matcher: &'a RegexMatcher,
+    most_lines: usize,
+    cancel: &'a CancellationToken,
+    hits: Hits,
+}
+
+impl Collector<'_> {
+    fn keep(&mut self, number: u64, line: &[u8], is_match: bool) {
+        if self.hits.lines.len() >= self.most_lines {
+            return;
+        }
+        let line = line.trim_ascii_end();
+        let position = if line.len() > SHOWN_LINE_BYTES { self.matcher.find(line).ok().flatten() } else { None };
+        let start = position.map_or(0, |found| found.start().saturating_sub(BYTES_BEFORE_A_MATCH));
+        let end = line.len().min(start + SHOWN_LINE_BYTES);
+        let ellipsis = |is_cut| if is_cut { "…" } else { "" };
+        let text = format!(
+            "{}{}{}",
+            ellipsis(start > 0),
+            String::from_utf8_lossy(&line[start..end]),
+            ellipsis(end < line.len())
+        );
+        self.hits.lines.push(Line { number, text, is_match });
+    }
+}
+
+impl Sink for Collector<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
+        for (number, line) in (found.line_number().unwrap_or(0)..).zip(found.lines()) {
+            self.hits.matches += 1;
+            self.keep(number, line, true);
+        }
+        Ok(!self.hits.matches.is_multiple_of(1024) || !self.cancel.is_cancelled())
+    }
+
+    fn context(&mut self, _: &Searcher, context: &SinkContext<'_>) -> io::Result<bool> {
+        self.keep(context.line_number().unwrap_or(0), context.bytes(), false);
+        Ok(true)
+    }
+}

@@ -1,0 +1,62 @@
+//! Finds files and lines with ripgrep's libraries, in this process.
+
+mod grep;
+mod pattern;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use ignore::{DirEntry, WalkBuilder, WalkState};
+use tokio_util::sync::CancellationToken;
+
+pub use grep::{Found, Hits, Line, Query, grep};
+pub use pattern::Pattern;
+
+/// Which files a search looks at: those under `root` that no ignore file excludes, hidden ones included.
+pub struct Scope<'a> {
+    pub root: &'a Path,
+    /// Narrows it further. Unlike ripgrep's globs, this never brings an ignored file back.
+    pub wanted: &'a (dyn Fn(&Path) -> bool + Sync),
+    pub cancel: &'a CancellationToken,
+}
+
+/// The first `most` files in order of path, and how many there are in all.
+pub fn files(scope: &Scope<'_>, most: usize) -> (BTreeSet<PathBuf>, usize) {
+    let found = Mutex::new((BTreeSet::new(), 0));
+    scope.walk(|| {
+        |entry: DirEntry| {
+            let (paths, total) = &mut *found.lock().unwrap_or_else(PoisonError::into_inner);
+            *total += 1;
+            paths.insert(entry.into_path());
+            if paths.len() > most {
+                paths.pop_last();
+            }
+        }
+    });
+    found.into_inner().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Scope<'_> {
+    /// Visits each file and symbolic link, with one visitor a thread.
+    pub(crate) fn walk<V: FnMut(DirEntry) + Send>(&self, visitor: impl Fn() -> V) {
+        let mut walk = WalkBuilder::new(self.root);
+        walk.hidden(false).require_git(false).add_custom_ignore_filename(".rgignore");
+        walk.filter_entry(|entry| !matches!(entry.file_name().to_str(), Some(".git" | ".hg" | ".jj" | ".svn")));
+        walk.build_parallel().run(|| {
+            let mut visit = visitor();
+            Box::new(move |entry| {
+                if self.cancel.is_cancelled() {
+                    return WalkState::Quit;
+                }
+                if let Ok(entry) = entry
+                    && entry.file_type().is_some_and(|kind| kind.is_file() || kind.is_symlink())
+                    && (self.wanted)(entry.path())
+                {
+                    visit(entry);
+                }
+                WalkState::Continue
+            })
+        });
+    }
+}
