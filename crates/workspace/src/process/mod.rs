@@ -81,6 +81,14 @@ impl Process {
         self.ended().await;
     }
 
+    pub fn kill_after(&self, time: Duration) {
+        let kill = self.kill.token().clone();
+        tokio::spawn(async move {
+            kill.run_until_cancelled(tokio::time::sleep(time)).await;
+            kill.cancel();
+        });
+    }
+
     /// What it has printed since the last call.
     pub fn take_output(&self) -> Output {
         let has_ended = self.state.borrow().has_ended;

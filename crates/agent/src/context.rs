@@ -1,0 +1,39 @@
+//! What the tools of one agent share.
+
+use std::path::Path;
+use std::sync::Mutex;
+
+use skiff_policy::{Places, Policy, Target};
+use skiff_workspace::paths;
+
+use crate::Journal;
+use crate::seen::Seen;
+use crate::shell::Shell;
+
+pub(crate) struct Context {
+    pub(crate) places: Places,
+    pub(crate) policy: Mutex<Policy>,
+    pub(crate) journal: Journal,
+    pub(crate) shell: Shell,
+    pub(crate) seen: Mutex<Seen>,
+    /// How much one tool result may show.
+    pub(crate) output_bytes: usize,
+    pub(crate) takes_images: bool,
+}
+
+impl Context {
+    /// Where a path that the model gave leads.
+    pub(crate) fn target(&self, path: &str) -> Result<Target, String> {
+        if path.is_empty() || path.contains('\0') {
+            return Err(format!("{path:?} is not a path."));
+        }
+        let absolute = paths::absolute(path, &self.places.folder, self.places.home.as_deref());
+        let real = paths::real(&absolute).map_err(|error| format!("Cannot follow {path}: {error}."))?;
+        Ok(Target { named: paths::tidy(&absolute), real })
+    }
+
+    /// A path as the model should write it.
+    pub(crate) fn shown(&self, path: &Path) -> String {
+        paths::shown(path, &self.places.folder)
+    }
+}

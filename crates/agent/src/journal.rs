@@ -1,0 +1,59 @@
+//! The one way for something to happen: into the log, then into the history, then out to the front end.
+
+use std::sync::Mutex;
+
+use skiff_protocol::{Event, Problem, SessionId, Topic};
+use skiff_store::{Log, Store};
+use tokio::sync::mpsc;
+
+use crate::history::History;
+use crate::lock;
+
+pub struct Journal {
+    state: Mutex<(Log, History)>,
+    events: mpsc::Sender<Event>,
+}
+
+impl Journal {
+    /// Picks a session up where its log ends.
+    pub fn open(store: Store, session: SessionId, events: mpsc::Sender<Event>) -> Result<Self, Problem> {
+        let mut history = History::default();
+        let log = Log::open(store, session, |event| history.apply(event))?;
+        Ok(Self { state: Mutex::new((log, history)), events })
+    }
+
+    pub fn session(&self) -> SessionId {
+        lock(&self.state).0.session().clone()
+    }
+
+    /// Waits for a front end that has fallen behind. If the log fails, the event has not happened.
+    pub async fn record(&self, event: Event) -> Result<(), Problem> {
+        // The place in the queue is taken first, so that dropping this future cannot log an event and not show it.
+        let place = self.events.reserve().await;
+        if event.is_logged() {
+            let (log, history) = &mut *lock(&self.state);
+            log.append(&event)?;
+            history.apply(&event);
+        }
+        if let Ok(place) = place {
+            place.send(event);
+        }
+        Ok(())
+    }
+
+    /// For what the user must see even if it cannot be logged.
+    pub async fn announce(&self, event: Event) {
+        if self.record(event.clone()).await.is_err() {
+            let _ = self.events.send(event).await;
+        }
+    }
+
+    /// Tells the model something, in Skiff's name.
+    pub(crate) async fn note(&self, topic: Topic, text: &str) -> Result<(), Problem> {
+        self.record(Event::Note { topic, text: format!("[Skiff] {text}") }).await
+    }
+
+    pub(crate) fn history(&self) -> History {
+        lock(&self.state).1.clone()
+    }
+}

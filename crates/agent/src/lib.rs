@@ -1,0 +1,31 @@
+//! Runs one agent's turn: the loop, the gate and the tools. Internal to Skiff.
+
+mod agent;
+mod arguments;
+mod changes;
+mod context;
+mod gate;
+mod history;
+mod instructions;
+mod journal;
+mod prompt;
+mod repetition;
+mod seen;
+mod shell;
+mod tool;
+mod toolbox;
+mod tools;
+mod turn;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use agent::{Agent, Limits, Setup};
+pub use instructions::Sources;
+pub use journal::Journal;
+pub use toolbox::Toolbox;
+pub use tools::Custom;
+
+/// A tool that panics is reported and the session goes on, so a poisoned lock is taken like any other.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,54 @@
+//! What the model is told about itself, its surroundings and its mode.
+//!
+//! The system prompt is fixed when a session starts. Whatever changes later arrives as a note.
+
+use skiff_protocol::{Event, Mode, Problem, Topic};
+
+use crate::{Agent, lock};
+
+const SYSTEM: &str = include_str!("../prompts/system.md");
+
+/// Logs the prompt, with the preamble before it in a new session, or what has changed after it in an old one.
+pub(crate) async fn open_turn(agent: &Agent, prompt: String) -> Result<(), Problem> {
+    let (journal, places) = (agent.journal(), &agent.context.places);
+    let (instructions, warnings) = agent.instructions.load(places);
+    let surroundings = format!("Working folder: {}{instructions}", places.folder.display());
+    let history = journal.history();
+    let told = history.last_note(Topic::Context).or(history.preamble.as_deref().map(|(system, _)| system.as_str()));
+    if told.is_none() {
+        let date = jiff::Timestamp::now().strftime("%F");
+        let system = format!("{SYSTEM}\nSystem: {}. Date: {date}.\n{surroundings}", std::env::consts::OS);
+        let tools = agent.gate.toolbox.specs(&lock(&agent.context.policy));
+        journal.record(Event::Preamble { system, tools }).await?;
+    }
+    let has_changed = told.is_some_and(|told| !told.ends_with(&surroundings));
+    drop(history);
+    journal.record(Event::Prompt { text: prompt }).await?;
+    for warning in warnings {
+        journal.record(Event::Warning(warning)).await?;
+    }
+    if has_changed {
+        journal
+            .note(
+                Topic::Context,
+                &format!("This replaces the earlier working folder and instruction files.\n{surroundings}"),
+            )
+            .await?;
+    }
+    Ok(())
+}
+
+/// Tells the model when it enters or leaves plan mode. The other modes ask nothing different of it.
+pub(crate) async fn note_mode(agent: &Agent) -> Result<(), Problem> {
+    const PLAN: &str =
+        "Plan mode: investigate, then answer or propose a plan. Edits and commands that change anything are refused.";
+    let was_planning = agent.journal().history().last_note(Topic::Mode).is_some_and(|note| note.ends_with(PLAN));
+    let is_planning = lock(&agent.context.policy).mode == Mode::Plan;
+    match (was_planning, is_planning) {
+        (false, true) => agent.journal().note(Topic::Mode, PLAN).await,
+        (true, false) => {
+            agent.journal().note(Topic::Mode, "Plan mode is over: you may change files and run commands.").await
+        }
+        _ => Ok(()),
+    }
+}

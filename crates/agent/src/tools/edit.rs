@@ -1,0 +1,123 @@
+//! `Edit`: replaces one passage of a file and keeps every other byte.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::json;
+use skiff_policy::Effect;
+use skiff_protocol::ToolSpec;
+use skiff_workspace::edit::{self, Miss, Replacement};
+use skiff_workspace::encoding::Format;
+use skiff_workspace::{diff, endings};
+
+use crate::context::Context;
+use crate::seen::hash;
+use crate::tool::{Action, Fallible, FileChange, Input, Proposal, Tool, Work};
+use crate::{arguments, lock};
+
+const LISTED_LINES: usize = 20;
+
+pub(super) struct Edit;
+
+#[derive(Deserialize)]
+struct Arguments {
+    file_path: String,
+    old_string: String,
+    new_string: String,
+    #[serde(default)]
+    replace_all: bool,
+}
+
+impl Tool for Edit {
+    fn spec(&self) -> ToolSpec {
+        super::spec(
+            "Edit",
+            "Replace old_string, which must match exactly and in one place, with new_string. Leave line numbers out.",
+            &["file_path", "old_string", "new_string"],
+            json!({
+                "file_path": { "type": "string" },
+                "old_string": { "type": "string" },
+                "new_string": { "type": "string" },
+                "replace_all": { "type": "boolean" },
+            }),
+        )
+    }
+
+    fn declare(&self, input: Input, context: &Arc<Context>) -> Fallible<Action> {
+        let arguments: Arguments = arguments::parse(input)?;
+        let target = context.target(&arguments.file_path)?;
+        let (name, path, context) = (context.shown(&target.named), target.real.clone(), context.clone());
+        let summary = name.clone();
+        let work = Work::Change(Box::new(move || propose(path, &name, &arguments, &context)));
+        Ok(Action { summary, effects: vec![Effect::Write(target)], work })
+    }
+}
+
+fn propose(path: PathBuf, name: &str, arguments: &Arguments, context: &Context) -> Fallible<Proposal> {
+    let [old, new] =
+        [&arguments.old_string, &arguments.new_string].map(|text| endings::plain(text.trim_start_matches('\u{feff}')));
+    if old == new {
+        return Err("No change: old_string and new_string are the same.".into());
+    }
+    let (before, format) =
+        super::load_text(&path, name)?.map_or((None, Format::PLAIN), |(before, format)| (Some(before), format));
+    let original = before.as_ref().map_or("", |before| &before.text);
+    let id = hash((&path, &old, &new));
+    if before.is_some() && lock(&context.seen).is_result_of(id, original) {
+        return Ok(Proposal::Unchanged(format!("No change: this edit was already applied to {name}.")));
+    }
+    let plain = endings::plain(original);
+    let (text, report) = match edit::replace(&plain, Replacement { old: &old, new: &new, all: arguments.replace_all }) {
+        // Other agents' models make a file this way.
+        _ if old.is_empty() && original.is_empty() => (new.to_string(), format!("Created {name}.")),
+        _ if old.is_empty() => return Err(format!("No change: old_string is empty, and {name} is not.")),
+        _ if before.is_none() => return Err(super::missing(&path, name)),
+        Ok(edited) => {
+            let mut report = format!("Edited {name} at {}.", numbers(&edited.lines));
+            if edited.is_shifted {
+                report +=
+                    " The match was inexact: the file's indentation differs, so new_string was shifted likewise.\n";
+                report += &diff::unified(&plain, &edited.text);
+            }
+            (edited.text, report)
+        }
+        Err(Miss::AlreadyApplied(line)) => {
+            let report =
+                format!("No change: this edit is already applied, since new_string stands at line {line} of {name}.");
+            return Ok(Proposal::Unchanged(report));
+        }
+        Err(Miss::Ambiguous(lines)) => {
+            let advice = "Add surrounding lines to pick one, or set replace_all, which needs exact indentation.";
+            return Err(format!(
+                "No change: old_string matches {} places in {name}, at {}. {advice}",
+                lines.len(),
+                numbers(&lines)
+            ));
+        }
+        Err(Miss::CannotShift(line)) => {
+            return Err(format!(
+                "No change: line {line} of {name} is indented less than old_string.{}",
+                nearest(&plain, &old)
+            ));
+        }
+        Err(Miss::NotFound) => return Err(format!("No change: old_string is not in {name}.{}", nearest(&plain, &old))),
+    };
+    let after = super::encode(endings::restore(original, &text), format, name)?;
+    Ok(Proposal::Change(FileChange { path, before, after, edit: Some(id), report }))
+}
+
+fn nearest(text: &str, wanted: &str) -> String {
+    match edit::nearest_lines(text, wanted) {
+        Some(lines) => format!(" The nearest lines, with → for a tab and · for a space:\n{lines}"),
+        None => " Read the file again.".into(),
+    }
+}
+
+fn numbers(lines: &[usize]) -> String {
+    let mut lines = lines.to_vec();
+    lines.dedup();
+    let listed: Vec<_> = lines.iter().take(LISTED_LINES).map(usize::to_string).collect();
+    let more = if lines.len() > LISTED_LINES { " and more" } else { "" };
+    format!("line{} {}{more}", if lines.len() == 1 { "" } else { "s" }, listed.join(", "))
+}

@@ -1,0 +1,74 @@
+//! The built-in tools, one a file.
+
+mod bash;
+mod custom;
+mod edit;
+mod glob;
+mod grep;
+mod jobs;
+mod read;
+mod tasks;
+mod write;
+
+use std::path::Path;
+
+pub use custom::Custom;
+use serde_json::{Value, json};
+use skiff_protocol::ToolSpec;
+use skiff_workspace::encoding::{self, Format};
+use skiff_workspace::file;
+
+use crate::tool::{Content, Fallible, Tool};
+
+/// In the model's tool list, beside `Use`.
+pub(crate) fn listed() -> Vec<Box<dyn Tool>> {
+    vec![
+        Box::new(read::Read),
+        Box::new(write::Write),
+        Box::new(edit::Edit),
+        Box::new(bash::Bash),
+        Box::new(grep::Grep),
+        Box::new(glob::Glob),
+    ]
+}
+
+/// Behind `Use`.
+pub(crate) fn extras() -> Vec<Box<dyn Tool>> {
+    vec![Box::new(tasks::Tasks), Box::new(jobs::Jobs)]
+}
+
+/// Schemas are written by hand, since every byte of them goes into every request.
+fn spec(name: &str, description: &str, required: &[&str], properties: Value) -> ToolSpec {
+    let parameters = json!({ "type": "object", "properties": properties, "required": required });
+    ToolSpec { name: name.into(), description: description.into(), parameters }
+}
+
+/// A file that is about to be changed. `None` if there is none yet.
+fn load_text(path: &Path, name: &str) -> Fallible<Option<(Content, Format)>> {
+    let Some(bytes) = file::load(path).map_err(|error| format!("Cannot change {name}: {error}."))? else {
+        return Ok(None);
+    };
+    let (text, format) =
+        encoding::decode(&bytes).ok_or_else(|| format!("Cannot change {name}: it is a binary file."))?;
+    Ok(Some((Content { bytes, text }, format)))
+}
+
+fn encode(text: String, format: Format, name: &str) -> Fallible<Content> {
+    let bytes = format
+        .encode(&text)
+        .map_err(|error| format!("Cannot change {name}: {error}. Use an escape or another character."))?;
+    Ok(Content { bytes, text })
+}
+
+/// Says that a path does not exist, and names a neighbour that it could be a slip for.
+fn missing(path: &Path, name: &str) -> String {
+    let wanted = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let neighbours = path.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten().take(5000);
+    let likeness = |name: &str| strsim::normalized_damerau_levenshtein(&wanted, &name.to_lowercase());
+    let names =
+        neighbours.map(|entry| entry.file_name().to_string_lossy().into_owned()).filter(|name| likeness(name) >= 0.7);
+    match names.max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(nearest) => format!("{name} does not exist. Its folder has {nearest}."),
+        None => format!("{name} does not exist. Glob can find files by name."),
+    }
+}

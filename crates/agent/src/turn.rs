@@ -1,0 +1,251 @@
+//! The loop: ask the model, take its calls through the gate, and go round until it is done or a limit is reached.
+
+use skiff_model::{Fault, Request, is_runaway};
+use skiff_protocol::{Dropped, Event, Part, Problem, Reply, Status, ToolOutcome, Topic, TurnResult, Usage, text};
+use tokio_util::sync::CancellationToken;
+
+use crate::changes::Changes;
+use crate::gate::{Passage, Unanswered};
+use crate::repetition::{Progress, Repetition};
+use crate::tool::Output;
+use crate::{Agent, Journal, prompt};
+
+const MOST_VERIFY_FEEDBACKS: u32 = 3;
+/// For replies in a row that are empty, or that repeat themselves without end.
+const MOST_NUDGES: u32 = 1;
+const MOST_CONTINUATIONS: u32 = 3;
+
+pub(crate) struct Turn<'a> {
+    agent: &'a Agent,
+    journal: &'a Journal,
+    verify: Option<String>,
+    passage: Passage,
+    repetition: Repetition,
+    answer: String,
+    usage: Usage,
+    steps: u32,
+    verify_feedbacks: u32,
+    nudges: u32,
+    continuations: u32,
+}
+
+/// Why a turn ends short of done.
+struct Stop(Status, Option<Problem>);
+
+impl From<Problem> for Stop {
+    fn from(problem: Problem) -> Self {
+        Self(Status::Failed, Some(problem))
+    }
+}
+
+fn limit(message: String, hint: &str) -> Stop {
+    Stop(Status::Limit, Some(Problem::new(message).hint(hint)))
+}
+
+impl<'a> Turn<'a> {
+    pub(crate) fn new(agent: &'a Agent, verify: Option<String>, cancel: CancellationToken) -> Self {
+        let changes = Changes::new(agent.context.places.project.clone());
+        Self {
+            agent,
+            journal: agent.journal(),
+            verify,
+            passage: Passage { cancel, changes, unanswered: Unanswered::default() },
+            repetition: Repetition::default(),
+            answer: String::new(),
+            usage: Usage::zero(),
+            steps: 0,
+            verify_feedbacks: 0,
+            nudges: 0,
+            continuations: 0,
+        }
+    }
+
+    pub(crate) async fn run(mut self, prompt: String) {
+        let Stop(mut status, mut error) = self.steps(prompt).await.err().unwrap_or(Stop(Status::Done, None));
+        // A missing approval is the likely cause of whatever else went wrong, and the thing to mend first.
+        if let Some(unanswered) = self.passage.unanswered.problem().filter(|_| status != Status::Interrupted) {
+            status = Status::NeedsApproval;
+            if let Some(other) = error.replace(unanswered) {
+                self.journal.announce(Event::Warning(other)).await;
+            }
+        }
+        tracing::info!(?status, steps = self.steps, "turn");
+        let files_changed = self.passage.changes.finish().await;
+        let (session, text) = (self.journal.session(), self.answer.trim().into());
+        let result = TurnResult { session, status, text, files_changed, steps: self.steps, usage: self.usage, error };
+        self.journal.announce(Event::Result(result)).await;
+    }
+
+    async fn steps(&mut self, prompt: String) -> Result<(), Stop> {
+        prompt::open_turn(self.agent, prompt).await?;
+        self.drop_foreign_reasoning().await?;
+        loop {
+            self.check_limits()?;
+            prompt::note_mode(self.agent).await?;
+            let news = self.agent.context.shell.news();
+            if !news.is_empty() {
+                self.journal
+                    .note(Topic::Jobs, &format!("Ended, with any output waiting in Jobs:\n{}", news.trim_end()))
+                    .await?;
+            }
+            let reply = self.ask().await?;
+            if reply.calls().next().is_some() {
+                self.act(&reply).await?;
+            } else if self.take_answer(&reply).await? && self.verify().await? {
+                return Ok(());
+            }
+        }
+    }
+
+    fn check_limits(&self) -> Result<(), Stop> {
+        let limits = self.agent.limits;
+        self.check_interrupt()?;
+        if self.steps >= limits.steps {
+            let message = format!("stopped at the limit of {}", text::count(limits.steps as usize, "step"));
+            return Err(limit(message, "go on with --continue, or raise --max-steps"));
+        }
+        match limits.cost.zip(self.usage.cost) {
+            Some((most, spent)) if spent >= most => Err(limit(
+                format!("stopped after spending ${spent:.4}, with a limit of ${most}"),
+                "go on with --continue, or raise --max-cost",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_interrupt(&self) -> Result<(), Stop> {
+        if self.passage.cancel.is_cancelled() { Err(Stop(Status::Interrupted, None)) } else { Ok(()) }
+    }
+
+    async fn drop_foreign_reasoning(&self) -> Result<(), Problem> {
+        let (history, endpoint) = (self.journal.history(), self.agent.client.endpoint());
+        let is_foreign =
+            history.origin.as_ref().is_some_and(|origin| *origin != (endpoint.name.to_string(), endpoint.address()));
+        let dropped = if !endpoint.takes_images && history.holds(Dropped::Images) {
+            Dropped::Images
+        } else if is_foreign && history.holds(Dropped::Reasoning) {
+            Dropped::Reasoning
+        } else {
+            return Ok(());
+        };
+        self.journal.record(Event::Rewrite { dropped, reason: format!("the model is now {}", endpoint.name) }).await
+    }
+
+    /// Gets and logs one reply. A part of the history that the provider rejects is dropped, so that it cannot end the session.
+    async fn ask(&mut self) -> Result<Reply, Stop> {
+        let (client, journal) = (&self.agent.client, self.journal);
+        let reply = loop {
+            let history = journal.history();
+            let (system, tools) = history.preamble.as_deref().map_or(("", &[][..]), |(system, tools)| (system, tools));
+            let reply =
+                client.reply(Request { system, tools, messages: &history.messages }, |event| journal.announce(event));
+            let error = match self.passage.cancel.run_until_cancelled(reply).await {
+                Some(Ok(reply)) => break reply,
+                Some(Err(error)) => error,
+                None => return Err(Stop(Status::Interrupted, None)),
+            };
+            let dropped = match error.fault {
+                Fault::Images | Fault::Refused if history.holds(Dropped::Images) => Dropped::Images,
+                Fault::Reasoning if history.holds(Dropped::Reasoning) => Dropped::Reasoning,
+                _ => return Err(error.explain(client.endpoint()).into()),
+            };
+            journal.record(Event::Rewrite { dropped, reason: error.describe(client.endpoint()) }).await?;
+        };
+        self.steps += 1;
+        self.usage += reply.usage;
+        journal.record(Event::Reply(reply.clone())).await?;
+        Ok(reply)
+    }
+
+    async fn act(&mut self, reply: &Reply) -> Result<(), Stop> {
+        (self.nudges, self.continuations) = (0, 0);
+        self.answer.clear();
+        let calls: Vec<_> = reply.calls().cloned().collect();
+        let step = self.agent.gate.step(&calls, &self.passage).await?;
+        self.check_interrupt()?;
+        match self.repetition.observe(step) {
+            Progress::Moving => Ok(()),
+            Progress::Circling => {
+                let warning =
+                    "You are repeating calls and getting the same results. Try another way, or say what blocks you.";
+                Ok(self.journal.note(Topic::Nudge, warning).await?)
+            }
+            Progress::Stuck => Err(limit(
+                "stopped because the model kept repeating the same steps".into(),
+                "give it more to go on with --continue, or choose another model with --model",
+            )),
+        }
+    }
+
+    /// Takes a reply with no calls. Returns whether it completes an answer; if not, the model has been asked for more.
+    async fn take_answer(&mut self, reply: &Reply) -> Result<bool, Stop> {
+        let said = reply.text();
+        if self.continuations == 0 {
+            self.answer.clear();
+        }
+        let is_endless =
+            |part: &Part| matches!(part, Part::Text { text } | Part::Reasoning { text, .. } if is_runaway(text));
+        let (nudge, stop) = if reply.cut_off && reply.parts.iter().any(is_endless) {
+            let stop = limit(
+                "stopped because the model's reply repeated itself without end".into(),
+                "choose another model with --model",
+            );
+            ("Your reply repeated itself and was cut off. Take the next step, or give your answer.", stop)
+        } else if said.trim().is_empty() && !reply.cut_off {
+            let problem = Problem::new(format!("{} gave an empty reply twice", reply.model));
+            (
+                "Your reply was empty. Take the next step, or give your answer.",
+                problem.hint("choose another model with --model").into(),
+            )
+        } else {
+            self.answer.push_str(&said);
+            self.nudges = 0;
+            return self.continue_if_cut_off(reply).await;
+        };
+        self.nudges += 1;
+        if self.nudges > MOST_NUDGES {
+            return Err(stop);
+        }
+        self.journal.note(Topic::Nudge, nudge).await?;
+        Ok(false)
+    }
+
+    async fn continue_if_cut_off(&mut self, reply: &Reply) -> Result<bool, Stop> {
+        if !reply.cut_off {
+            self.continuations = 0;
+            return Ok(true);
+        }
+        self.continuations += 1;
+        if self.continuations > MOST_CONTINUATIONS {
+            let message =
+                "stopped because the provider kept cutting the reply off, at its output limit or by a content filter";
+            return Err(limit(message.into(), "if it is the limit, raise `max_tokens` in the provider's `extra_body`"));
+        }
+        self.journal.note(Topic::Nudge, "Your reply was cut off. Go on exactly where it stopped.").await?;
+        Ok(false)
+    }
+
+    /// Returns whether the user's check passes, or there is none. If not, the model has been shown the failure.
+    async fn verify(&mut self) -> Result<bool, Stop> {
+        let Some(command) = &self.verify else { return Ok(true) };
+        let context = &self.agent.context;
+        self.journal.record(Event::VerifyStart { command: command.clone() }).await?;
+        let check = context.shell.check(command, self.agent.limits.verify_time, &self.passage.cancel);
+        let output = check.await.unwrap_or_else(Output::failed);
+        self.check_interrupt()?;
+        let (passed, output) = (output.outcome == ToolOutcome::Done, output.render(2 * context.output_bytes));
+        self.journal.record(Event::VerifyResult { passed, output: output.clone() }).await?;
+        if passed {
+            return Ok(true);
+        }
+        self.verify_feedbacks += 1;
+        if self.verify_feedbacks > MOST_VERIFY_FEEDBACKS {
+            let problem =
+                Problem::new(format!("`{command}` still fails after {MOST_VERIFY_FEEDBACKS} tries to mend it"));
+            return Err(problem.hint("the changes were kept: look at them, or go on with --continue").into());
+        }
+        let feedback = format!("The task is not done: the user's check `{command}` fails. Fix the cause.\n{output}");
+        self.journal.note(Topic::Verify, &feedback).await?;
+        Ok(false)
+    }
+}

@@ -1,0 +1,180 @@
+//! Draws a turn as lines of progress on standard error, and its answer on standard output.
+
+use std::collections::HashSet;
+use std::io::{self, IsTerminal};
+
+use skiff_protocol::{Dropped, Event, Status, ToolOutcome, ToolResult, Topic, TurnResult, text};
+
+use super::{Stderr, Stdout, Style};
+
+const LINE_BYTES: usize = 160;
+const VERIFY_LINES: usize = 12;
+const NAMED_FILES: usize = 5;
+
+pub struct Progress {
+    stderr: Stderr,
+    speech: Speech,
+    /// Standard output has the events, and so must not get the answer.
+    is_json: bool,
+    is_mid_line: bool,
+    is_thinking: bool,
+    /// The calls that have been shown, and whose results have not.
+    shown_calls: HashSet<String>,
+}
+
+/// Where the model's words go as they arrive. Which reply is the answer is known only at the end.
+#[derive(Clone, Copy, PartialEq)]
+enum Speech {
+    Stdout,
+    Stderr,
+    /// Nobody is watching: only words that come with calls are shown, once their reply is whole.
+    Held,
+}
+
+impl Progress {
+    pub fn new(is_json: bool) -> Self {
+        let speech = match (io::stdout().is_terminal(), io::stderr().is_terminal()) {
+            (true, _) if !is_json => Speech::Stdout,
+            (false, true) => Speech::Stderr,
+            _ => Speech::Held,
+        };
+        Self {
+            stderr: Stderr::new(),
+            speech,
+            is_json,
+            is_mid_line: false,
+            is_thinking: false,
+            shown_calls: HashSet::new(),
+        }
+    }
+
+    pub fn show(&mut self, event: &Event, stdout: &mut Stdout) {
+        match event {
+            Event::TextDelta { text } => return self.speak(text, stdout),
+            Event::ReasoningDelta { .. }
+                if std::mem::replace(&mut self.is_thinking, true) || self.speech == Speech::Held =>
+            {
+                return;
+            }
+            _ if self.is_mid_line => self.speak("\n", stdout),
+            _ => {}
+        }
+        let stderr = self.stderr;
+        match event {
+            Event::Session { id, model, mode, .. } => {
+                stderr.line(Style::Dim, &format!("{model} · {mode} mode · session {id}"))
+            }
+            Event::Warning(problem) => stderr.warning(problem),
+            Event::ReasoningDelta { .. } => stderr.line(Style::Dim, "thinking…"),
+            Event::Retry { attempt, of, delay_ms, reason } => {
+                let wait = *delay_ms as f64 / 1000.0;
+                stderr.line(Style::Yellow, &format!("retry {attempt} of {of} in {wait:.1} s: {}", one_line(reason)));
+            }
+            Event::Reply(reply) => {
+                self.is_thinking = false;
+                if self.speech == Speech::Held && reply.calls().next().is_some() && !reply.text().trim().is_empty() {
+                    stderr.line(Style::Plain, reply.text().trim());
+                }
+            }
+            Event::Note { topic: Topic::Nudge, text } => stderr.line(Style::Yellow, text),
+            Event::ToolStart { call_id, tool, summary } => {
+                self.shown_calls.insert(call_id.clone());
+                stderr.print(&[
+                    (Style::Dim, "• "),
+                    (Style::Bold, tool),
+                    (Style::Plain, &format!(" {}\n", one_line(summary))),
+                ]);
+            }
+            Event::ToolResult(result) => self.tool_result(result),
+            Event::VerifyStart { command } => {
+                stderr.print(&[
+                    (Style::Dim, "• "),
+                    (Style::Bold, "verify"),
+                    (Style::Plain, &format!(" {}\n", one_line(command))),
+                ]);
+            }
+            Event::VerifyResult { passed: true, .. } => stderr.line(Style::Green, "  passed"),
+            Event::VerifyResult { output, .. } => {
+                let lines: Vec<_> = output.lines().filter(|line| !line.trim().is_empty()).collect();
+                for line in &lines[lines.len().saturating_sub(VERIFY_LINES)..] {
+                    stderr.line(Style::Dim, &format!("  {}", text::clip(line, LINE_BYTES)));
+                }
+                stderr.line(Style::Red, "  failed");
+            }
+            Event::Rewrite { dropped, reason } => {
+                let what = if *dropped == Dropped::Images { "images" } else { "reasoning" };
+                stderr.line(Style::Yellow, &format!("going on without the earlier {what}: {}", one_line(reason)));
+            }
+            Event::Result(result) => self.finish(result, stdout),
+            _ => {}
+        }
+    }
+
+    fn speak(&mut self, words: &str, stdout: &mut Stdout) {
+        // A line ending may be split over two pieces.
+        let words = words.trim_end_matches('\r');
+        match self.speech {
+            Speech::Stdout => stdout.write(&text::inert(words)),
+            Speech::Stderr => self.stderr.print(&[(Style::Plain, words)]),
+            Speech::Held => return,
+        }
+        self.is_mid_line = !words.ends_with('\n');
+    }
+
+    fn tool_result(&mut self, result: &ToolResult) {
+        let was_shown = self.shown_calls.remove(&result.call_id);
+        let mut lines = result.text.lines().filter(|line| !line.trim().is_empty());
+        match result.outcome {
+            ToolOutcome::Interrupted => {}
+            ToolOutcome::Done if result.tool == "Tasks" => {
+                lines.for_each(|line| self.stderr.line(Style::Dim, &format!("  {line}")))
+            }
+            ToolOutcome::Done if was_shown => {}
+            outcome => {
+                // A command's status is its last line; any other tool starts with what went wrong.
+                let gist = if was_shown && result.tool == "Bash" {
+                    lines.rfind(|line| line.ends_with(".]"))
+                } else {
+                    lines.next()
+                };
+                let lead = if was_shown { "  ".into() } else { format!("• {} ", one_line(&result.tool)) };
+                let style = if outcome == ToolOutcome::Done { Style::Dim } else { Style::Red };
+                self.stderr.line(style, &format!("{lead}{}", one_line(gist.unwrap_or_default())));
+            }
+        }
+    }
+
+    fn finish(&self, result: &TurnResult, stdout: &mut Stdout) {
+        if !self.is_json && self.speech != Speech::Stdout && !result.text.is_empty() {
+            stdout.write(&format!("{}\n", text::inert(&result.text)));
+        }
+        if result.steps > 0 || result.status == Status::Interrupted {
+            self.stderr.line(Style::Dim, &summary(result));
+        }
+        result.error.iter().for_each(|problem| self.stderr.error(problem));
+    }
+}
+
+fn summary(result: &TurnResult) -> String {
+    let TurnResult { usage, files_changed, .. } = result;
+    let status = match result.status {
+        Status::Done => "done",
+        Status::Failed => "failed",
+        Status::Limit | Status::NeedsApproval => "stopped",
+        Status::Interrupted => "interrupted",
+    };
+    let about = if usage.estimated { "about " } else { "" };
+    let cached = if usage.cached_tokens > 0 { format!(" ({} cached)", usage.cached_tokens) } else { String::new() };
+    let tokens = format!("{about}{} tokens in{cached}, {} out", usage.input_tokens, usage.output_tokens);
+    let cost = usage.cost.map_or("cost unknown".into(), |cost| format!("{about}${cost:.4}"));
+    let files = match files_changed.len() {
+        0 => String::new(),
+        1..=NAMED_FILES => format!(" · changed {}", files_changed.join(", ")),
+        many => format!(" · changed {many} files"),
+    };
+    format!("{status} · {} · {tokens} · {cost}{files}", text::count(result.steps as usize, "step"))
+}
+
+pub(super) fn one_line(text: &str) -> String {
+    text::clip(text.trim(), LINE_BYTES).replace('\n', " ⏎ ")
+}

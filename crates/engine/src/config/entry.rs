@@ -1,0 +1,125 @@
+//! One value of one layer.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde_json::{Map, Value, json};
+
+use super::expand;
+
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub(super) key: Vec<String>,
+    pub(super) value: Value,
+    /// The value before its variables were expanded.
+    pub(super) written: Value,
+    /// A variable that it needs and that is not set.
+    pub(super) unset: Option<String>,
+    pub(super) source: Source,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(super) enum Source {
+    BuiltIn,
+    File {
+        path: PathBuf,
+        shown: String,
+        line: usize,
+    },
+    /// A variable or a flag.
+    Named(String),
+}
+
+impl Entry {
+    pub(super) fn new(key: &[&str], value: Value, source: Source) -> Self {
+        Self {
+            key: key.iter().map(|part| part.to_string()).collect(),
+            written: value.clone(),
+            value,
+            unset: None,
+            source,
+        }
+    }
+
+    /// The key as TOML writes it.
+    pub fn key(&self) -> String {
+        dotted(&self.key)
+    }
+
+    /// The value, unless it may hold a secret.
+    pub fn shown_value(&self) -> Value {
+        let written = self.written.as_str().unwrap_or_default();
+        match self.parts()[..] {
+            ["providers", _, "api_key" | "headers", ..] if !written.is_empty() => {
+                let is_only_a_name = written.contains("${") && written.ends_with('}') && !written.contains(":-");
+                if is_only_a_name { written } else { "(hidden)" }.into()
+            }
+            ["providers", _, "base_url"] => without_secrets(self.value.as_str().unwrap_or_default()).into(),
+            _ => self.value.clone(),
+        }
+    }
+
+    /// Where it came from.
+    pub fn source(&self) -> String {
+        match &self.unset {
+            Some(name) => format!("{}; {name} is not set", self.source),
+            None => self.source.to_string(),
+        }
+    }
+
+    pub(super) fn parts(&self) -> Vec<&str> {
+        self.key.iter().map(String::as_str).collect()
+    }
+
+    pub(super) fn variables(&self) -> impl Iterator<Item = &str> {
+        expand::names(self.written.as_str().unwrap_or_default())
+    }
+
+    /// Settings that hold only this value.
+    pub(super) fn nested(&self) -> Value {
+        self.key.iter().rev().fold(self.value.clone(), |inner, part| json!({ part: inner }))
+    }
+
+    pub(super) fn add_to(&self, settings: &mut Map<String, Value>) {
+        let Some((last, tables)) = self.key.split_last() else { return };
+        let table =
+            tables.iter().try_fold(settings, |table, part| table.entry(part).or_insert(json!({})).as_object_mut());
+        let Some(table) = table else { return };
+        match (table.get_mut(last), &self.value) {
+            (Some(Value::Array(items)), Value::Array(more)) if adds_up(&self.key) => items.extend_from_slice(more),
+            _ => drop(table.insert(last.clone(), self.value.clone())),
+        }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::BuiltIn => f.write_str("built in"),
+            Self::File { shown, line, .. } => write!(f, "{shown}:{line}"),
+            Self::Named(name) => f.write_str(name),
+        }
+    }
+}
+
+/// Whether later layers add to this list rather than replace it, so that none can drop another's deny rules.
+pub(super) fn adds_up(key: &[String]) -> bool {
+    matches!(key.first().map(String::as_str), Some("permissions" | "sandbox" | "triggers"))
+}
+
+pub(super) fn dotted(key: &[String]) -> String {
+    let is_bare =
+        |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+    key.iter()
+        .map(|part| if is_bare(part) { part.clone() } else { json!(part).to_string() })
+        .collect::<Vec<_>>()
+        .join(".")
+}
+
+fn without_secrets(url: &str) -> String {
+    let (address, query) = url.split_once('?').map_or((url, ""), |(address, _)| (address, "?(hidden)"));
+    match address.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1))) {
+        Some((scheme, host)) => format!("{scheme}://(hidden)@{host}{query}"),
+        None => format!("{address}{query}"),
+    }
+}

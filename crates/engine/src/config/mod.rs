@@ -1,0 +1,51 @@
+//! Settings from every layer, each value with the place that it came from.
+
+mod entry;
+mod expand;
+mod file;
+mod layers;
+mod mistake;
+mod resolve;
+
+use serde_json::Value;
+use skiff_protocol::Problem;
+use skiff_protocol::settings::Settings;
+
+pub use entry::Entry;
+pub use layers::Overrides;
+
+#[derive(Debug)]
+pub struct Config {
+    /// The values in force. Each item of a list that adds up over the layers, such as a rule, is an entry of its own.
+    pub entries: Vec<Entry>,
+    /// What was set and has no effect.
+    pub warnings: Vec<Problem>,
+    pub(crate) settings: Settings,
+    /// The loosest mode that the administrator allows.
+    pub(crate) loosest_mode: skiff_protocol::Mode,
+}
+
+/// The JSON schema of `config.toml`.
+pub fn schema() -> Value {
+    let generator = schemars::generate::SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
+    let mut schema = generator.into_generator().into_root_schema_for::<Settings>().to_value();
+    remove_nulls(&mut schema);
+    schema
+}
+
+/// TOML has no null, so an optional key is only one that may be left out.
+fn remove_nulls(schema: &mut Value) {
+    match schema {
+        Value::Object(fields) => {
+            fields.retain(|name, _| name != "default");
+            fields.values_mut().for_each(remove_nulls);
+            if let Some(kind) = fields.get_mut("type")
+                && let Some([only]) = kind.as_array().map(Vec::as_slice)
+            {
+                *kind = only.clone();
+            }
+        }
+        Value::Array(items) => items.retain(|item| !item.is_null() && item != "null"),
+        _ => {}
+    }
+}

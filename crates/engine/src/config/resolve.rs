@@ -1,0 +1,170 @@
+//! Turns settings into what the lower crates take: an endpoint, rules, limits and an environment for commands.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::time::Duration;
+
+use skiff_agent::{Limits, Toolbox};
+use skiff_model::Endpoint;
+use skiff_policy::{Kind, Rule};
+use skiff_protocol::settings::{ModelName, Seconds};
+use skiff_protocol::{Mode, Problem};
+use skiff_workspace::paths;
+
+use super::entry::{Entry, Source};
+use super::{Config, mistake};
+use crate::Host;
+
+/// Tools that rules written for other agents name, which are no slip even where Skiff has none of that name.
+const OTHER_TOOLS: &[&str] =
+    &["Agent", "AskUser", "Find", "Lsp", "MultiEdit", "Recall", "Remember", "Skill", "WebFetch", "WebSearch"];
+
+impl Config {
+    pub(crate) fn mode(&self) -> Mode {
+        self.settings.mode.unwrap_or_default()
+    }
+
+    pub(crate) fn endpoint(&self, host: &Host) -> Result<Endpoint, Problem> {
+        let (name, chosen_by) = self.model(host)?;
+        let Some(mut provider) = self.settings.providers.get(&name.provider).cloned() else {
+            let known = || self.settings.providers.keys().map(String::as_str);
+            let guess = mistake::nearest(&name.provider, known())
+                .map(|meant| format!("did you mean `{meant}`? "))
+                .unwrap_or_default();
+            let (known, file) = (known().collect::<Vec<_>>().join(", "), host.shown(&host.user_config()));
+            let problem = Problem::new(format!("unknown provider `{}` in {}", name.provider, chosen_by.source));
+            return Err(problem.hint(format!(
+                "{guess}use one of {known}, or add [providers.{}] with a `base_url` to {file}",
+                name.provider
+            )));
+        };
+        let table = || self.entries.iter().filter(|entry| entry.parts().starts_with(&["providers", &name.provider]));
+        let is_another_models = |entry: &Entry| matches!(entry.parts()[..], [_, _, "models", id, ..] if id != name.id);
+        if let Some(entry) = table().find(|entry| entry.unset.is_some() && !is_another_models(entry)) {
+            return Err(mistake::unset(entry));
+        }
+        let setting = |key: &str| table().find(|entry| entry.key.get(2).is_some_and(|part| part == key));
+        if let Some(Entry { source: Source::File { path, .. }, value, .. }) = setting("ca_file") {
+            let file = paths::absolute(
+                value.as_str().unwrap_or_default(),
+                path.parent().unwrap_or(path),
+                host.home.as_deref(),
+            );
+            provider.ca_file = Some(file.display().to_string());
+        }
+        let endpoint = Endpoint::new(name.clone(), &provider).map_err(|bad| match setting(bad.key) {
+            Some(entry) if entry.source == Source::BuiltIn => {
+                Problem::new(format!("bad value in {}", entry.variables().next().unwrap_or(bad.key))).hint(bad.fix)
+            }
+            Some(entry) => mistake::bad_value(&entry.key(), &entry.source, bad.fix),
+            None => {
+                let place = &table().next().unwrap_or(chosen_by).source;
+                Problem::new(format!("[providers.{}] near {place} has no `{}`", name.provider, bad.key)).hint(bad.fix)
+            }
+        })?;
+        if let Some(limit) = self.entry(&["max_cost"]).filter(|_| endpoint.price.is_none()) {
+            let problem = Problem::new(format!(
+                "the cost limit from {} cannot be kept: the price of {name} is unknown",
+                limit.source
+            ));
+            return Err(
+                problem.hint(format!("set price = {{ input = …, output = … }} in [providers.{}]", name.provider))
+            );
+        }
+        Ok(endpoint)
+    }
+
+    fn model(&self, host: &Host) -> Result<(&ModelName, &Entry), Problem> {
+        let model = self.settings.model.as_ref().zip(self.entry(&["model"]));
+        let is_for_this_run = model.is_some_and(
+            |(_, entry)| matches!(&entry.source, Source::Named(name) if name == "--model" || name == "SKIFF_MODEL"),
+        );
+        let planner = self.settings.roles.plan.as_ref().zip(self.entry(&["roles", "plan"]));
+        planner.filter(|_| self.mode() == Mode::Plan && !is_for_this_run).or(model).ok_or_else(|| {
+            let file = host.shown(&host.user_config());
+            Problem::new("no model is set").hint(format!(
+                "export ANTHROPIC_API_KEY or OPENAI_API_KEY, or for any other server write this in {file}:\n\n\
+                 model = \"local/NAME\"\n[providers.local]\nbase_url = \"http://localhost:8080/v1\""
+            ))
+        })
+    }
+
+    pub(crate) fn rules(&self, host: &Host) -> Result<Vec<Rule>, Problem> {
+        self.rule_entries().map(|entry| rule(entry, host)).collect()
+    }
+
+    /// Pins the tools that the settings name, and refuses a rule or a pin for a tool that there is not.
+    pub(crate) fn fit_toolbox(&self, toolbox: &mut Toolbox, host: &Host) -> Result<(), Problem> {
+        let names: Vec<_> = toolbox.names().map(str::to_owned).collect();
+        let guess = |name: &str| {
+            mistake::nearest(name, names.iter().map(String::as_str)).map(|meant| format!("did you mean `{meant}`?"))
+        };
+        for entry in self.rule_entries() {
+            let rule = rule(entry, host)?;
+            let tool = rule.tool();
+            if !(names.iter().any(|name| name == tool)
+                || OTHER_TOOLS.contains(&tool)
+                || tool.starts_with("mcp__")
+                || tool.contains('*'))
+            {
+                let hint = guess(tool).unwrap_or_else(|| format!("a rule for a command is written Bash({tool} *)"));
+                return Err(
+                    Problem::new(format!("a rule in {} names `{tool}`, which is no tool", entry.source)).hint(hint)
+                );
+            }
+        }
+        match self.settings.tools.pinned.iter().find(|name| !toolbox.pin(name)).zip(self.entry(&["tools", "pinned"])) {
+            Some((name, entry)) => Err(mistake::bad_value(
+                &entry.key(),
+                &entry.source,
+                guess(name).unwrap_or(format!("there is no tool `{name}`")),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn limits(&self) -> Limits {
+        // The built-in layer sets all three, so these fallbacks are never taken.
+        let time = |limit: Option<Seconds>| limit.map_or(Duration::ZERO, |limit| limit.0);
+        Limits {
+            steps: self.settings.max_steps.map_or(1, Into::into),
+            cost: self.settings.max_cost.map(|cost| cost.0),
+            command_time: time(self.settings.tools.bash_timeout),
+            verify_time: time(self.settings.tools.verify_timeout),
+        }
+    }
+
+    /// The user's environment without the providers' keys.
+    pub(crate) fn command_environment(&self, host: &Host) -> BTreeMap<OsString, OsString> {
+        let keys = self.entries.iter().filter(|entry| matches!(entry.parts()[..], ["providers", _, "api_key"]));
+        let mut environment = host.variables.clone();
+        for name in keys.flat_map(Entry::variables).chain(super::layers::DEFAULT_MODELS.map(|(name, _)| name)) {
+            environment.remove(OsStr::new(name));
+        }
+        environment
+    }
+
+    fn entry(&self, key: &[&str]) -> Option<&Entry> {
+        self.entries.iter().find(|entry| entry.parts() == key)
+    }
+
+    fn rule_entries(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(|entry| matches!(entry.parts()[..], ["permissions", _]))
+    }
+}
+
+fn rule(entry: &Entry, host: &Host) -> Result<Rule, Problem> {
+    let written = entry.value[0].as_str().unwrap_or_default();
+    // A flag is typed in the working folder. A file's rules mean the same from wherever in the project Skiff starts.
+    let base = if matches!(entry.source, Source::File { .. }) { &host.project } else { &host.folder };
+    let kind = match entry.key[1].as_str() {
+        "allow" => Kind::Allow,
+        "ask" => Kind::Ask,
+        "deny" => Kind::Deny,
+        _ => Kind::Protect,
+    };
+    let text = if kind == Kind::Protect { format!("Edit({written})") } else { written.into() };
+    Rule::parse(kind, &text, entry.source.to_string(), base, host.home.as_deref()).map_err(|error| {
+        Problem::new(format!("malformed rule `{written}` in {}", entry.source)).hint(error.to_string())
+    })
+}

@@ -1,0 +1,69 @@
+//! What the hosting program hands over of its surroundings, since no library here looks for itself.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use skiff_protocol::Problem;
+use skiff_workspace::paths;
+
+#[derive(Debug, Clone)]
+pub struct Host {
+    pub(crate) variables: BTreeMap<OsString, OsString>,
+    pub(crate) folder: PathBuf,
+    pub(crate) project: PathBuf,
+    pub(crate) home: Option<PathBuf>,
+    pub(crate) config_folder: PathBuf,
+    pub(crate) data_folder: PathBuf,
+    /// Where the diagnostic log goes.
+    pub log_folder: PathBuf,
+    /// The administrator's settings. No variable or flag moves this file, or `[managed]` would bind nobody.
+    pub system_config: PathBuf,
+}
+
+impl Host {
+    /// `folder` is where the user works.
+    pub fn new(folder: &Path, variables: impl IntoIterator<Item = (OsString, OsString)>) -> Result<Self, Problem> {
+        let variables: BTreeMap<_, _> = variables.into_iter().collect();
+        let folder = folder.canonicalize().map_err(|error| {
+            Problem::new(format!("cannot work in {}: {error}", folder.display())).hint("change to a folder that exists")
+        })?;
+        let path = |name: &str| variables.get(OsStr::new(name)).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let real = |path: PathBuf| paths::real(&path).unwrap_or(path);
+        let home = path("HOME").filter(|home| home.is_absolute()).map(real);
+        let everything =
+            path("SKIFF_HOME").map(|path| paths::absolute(&path.to_string_lossy(), &folder, home.as_deref()));
+        let place = |variable: &str, default: &str| {
+            let base = path(variable).filter(|base| base.is_absolute()).or_else(|| Some(home.as_ref()?.join(default)));
+            let place = everything.clone().or_else(|| Some(base?.join("skiff"))).map(real);
+            place.ok_or_else(|| Problem::new("Skiff has nowhere to keep its files").hint("set HOME or SKIFF_HOME"))
+        };
+        Ok(Self {
+            project: paths::project_root(&folder).into(),
+            config_folder: place("XDG_CONFIG_HOME", ".config")?,
+            data_folder: place("XDG_DATA_HOME", ".local/share")?,
+            log_folder: place("XDG_STATE_HOME", ".local/state")?.join("logs"),
+            system_config: "/etc/skiff/config.toml".into(),
+            variables,
+            folder,
+            home,
+        })
+    }
+
+    /// `None` if it is unset, empty or not UTF-8.
+    pub(crate) fn variable(&self, name: &str) -> Option<&str> {
+        self.variables.get(OsStr::new(name))?.to_str().filter(|value| !value.is_empty())
+    }
+
+    pub(crate) fn user_config(&self) -> PathBuf {
+        self.config_folder.join("config.toml")
+    }
+
+    /// A path as the user would write it.
+    pub(crate) fn shown(&self, path: &Path) -> String {
+        match self.home.as_ref().and_then(|home| path.strip_prefix(home).ok()) {
+            Some(inner) => format!("~/{}", inner.display()),
+            None => path.display().to_string(),
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! What an action declares that it will do.
+
+use std::path::PathBuf;
+
+use crate::Script;
+
+#[derive(Debug)]
+pub enum Effect {
+    Read(Target),
+    Write(Target),
+    Run {
+        script: Script,
+        network: bool,
+    },
+    /// Whatever a tool from outside Skiff reads, if it says that it changes nothing.
+    Look,
+    /// Whatever any other tool from outside Skiff does.
+    Act,
+}
+
+impl Effect {
+    /// Whether it changes nothing, not even the shell's folder, so that it can happen beside others.
+    pub fn only_reads(&self) -> bool {
+        match self {
+            Self::Read(_) | Self::Look => true,
+            Self::Run { script, network } => !network && script.is_read_only() && !script.moves,
+            Self::Write(_) | Self::Act => false,
+        }
+    }
+}
+
+/// A file under both of its absolute names.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Target {
+    /// As it was asked for.
+    pub named: PathBuf,
+    /// With every link followed.
+    pub real: PathBuf,
+}

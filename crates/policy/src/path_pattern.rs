@@ -1,0 +1,63 @@
+//! The paths in `Read(…)` and `Edit(…)` rules, which are written as in a `.gitignore`.
+
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use globset::{Glob, GlobBuilder, GlobMatcher};
+
+#[derive(Debug, Clone)]
+pub(crate) struct PathPattern {
+    bases: Vec<PathBuf>,
+    glob: Glob,
+    /// Compiled at first use, so that rules cost nothing at start-up.
+    matcher: OnceLock<GlobMatcher>,
+}
+
+impl PathPattern {
+    /// `//x` is absolute, `~/x` is in `home`, and the rest is relative to `base`.
+    ///
+    /// A pattern that restricts is read widely, since a miss would go unnoticed: `/x` is absolute as well, `a/b` matches
+    /// at any depth, and a bare name matches outside `base` too.
+    pub(crate) fn new(
+        pattern: &str,
+        base: &Path,
+        home: Option<&Path>,
+        restricts: bool,
+    ) -> Result<Self, globset::Error> {
+        let mut bases = vec![base.to_owned()];
+        let (mut rest, mut is_anchored) = (pattern, true);
+        if let Some(absolute) = pattern.strip_prefix("//") {
+            (bases, rest) = (vec!["/".into()], absolute);
+        } else if let Some(inner) = pattern.strip_prefix("~/") {
+            (bases, rest) = (home.into_iter().map(Into::into).collect(), inner);
+        } else if let Some(inner) = pattern.strip_prefix('/') {
+            bases.extend(restricts.then(|| "/".into()));
+            rest = inner;
+        } else if pattern.starts_with("./") || pattern.starts_with("../") {
+            rest = pattern.trim_start_matches("./");
+            while let Some(inner) = rest.strip_prefix("../") {
+                bases[0].pop();
+                rest = inner;
+            }
+        } else {
+            let is_name = !pattern.trim_start_matches("**/").trim_end_matches('/').contains('/');
+            bases.extend((restricts && (is_name || pattern.starts_with("**/"))).then(|| "/".into()));
+            is_anchored = !is_name && !restricts;
+        }
+        let rest = match rest.trim_end_matches('/') {
+            "" | "." => "**",
+            // What restricts a folder's contents covers the folder.
+            rest if restricts => rest.strip_suffix("/**").unwrap_or(rest),
+            rest => rest,
+        };
+        let glob = format!("{}{rest}", if is_anchored { "" } else { "**/" });
+        Ok(Self { bases, glob: GlobBuilder::new(&glob).literal_separator(true).build()?, matcher: OnceLock::new() })
+    }
+
+    /// Whether it matches the absolute `path` or a folder that holds it.
+    pub(crate) fn matches(&self, path: &Path) -> bool {
+        let matcher = self.matcher.get_or_init(|| self.glob.compile_matcher());
+        let inner = self.bases.iter().find_map(|base| path.strip_prefix(base).ok());
+        inner.is_some_and(|inner| inner.ancestors().any(|part| !part.as_os_str().is_empty() && matcher.is_match(part)))
+    }
+}

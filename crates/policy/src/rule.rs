@@ -1,0 +1,163 @@
+//! One permission rule: `Tool` or `Tool(what)`.
+
+use std::fmt;
+use std::path::Path;
+
+use crate::path_pattern::PathPattern;
+use crate::{Target, Verdict};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Allow,
+    Ask,
+    Deny,
+    /// Adds its paths to the protected ones.
+    Protect,
+}
+
+#[derive(Debug, Clone)]
+pub struct Rule {
+    pub kind: Kind,
+    text: String,
+    /// Where it was written, such as a file and a line.
+    source: String,
+    tool: String,
+    scope: Scope,
+}
+
+#[derive(Debug, Clone)]
+enum Scope {
+    Everything,
+    Commands(String),
+    Paths(PathPattern),
+    /// The argument of a tool that this version does not have.
+    Other,
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum BadRule {
+    #[error("write a rule as Tool or Tool(what), such as Bash(cargo test *), and close its parenthesis")]
+    Shape,
+    #[error("put something between the parentheses, or leave them out to mean every use of the tool")]
+    Empty,
+    #[error("its path is not a valid pattern: {0}")]
+    Pattern(String),
+}
+
+impl Rule {
+    /// Relative paths in it start from `base`.
+    pub fn parse(kind: Kind, text: &str, source: String, base: &Path, home: Option<&Path>) -> Result<Self, BadRule> {
+        let text = text.trim();
+        let (tool, what) = match text.split_once('(') {
+            Some((tool, rest)) => (tool.trim_end(), Some(rest.strip_suffix(')').ok_or(BadRule::Shape)?.trim())),
+            None => (text, None),
+        };
+        if tool.is_empty() || !tool.chars().all(|c| c.is_ascii_alphanumeric() || "_-*".contains(c)) {
+            return Err(BadRule::Shape);
+        }
+        // With a path, the tools that do the same thing share their rules: otherwise one would be a way round another.
+        let tool = match tool {
+            "Write" | "MultiEdit" if what.is_some() => "Edit",
+            "Grep" | "Glob" if what.is_some() => "Read",
+            other => other,
+        };
+        let scope = match (tool, what) {
+            (_, Some("")) => return Err(BadRule::Empty),
+            (_, None) | ("Bash", Some("*")) => Scope::Everything,
+            ("Bash", Some(pattern)) => {
+                Scope::Commands(pattern.strip_suffix(":*").map_or(pattern.into(), |start| format!("{start} *")))
+            }
+            ("Read" | "Edit", Some(pattern)) => Scope::Paths(
+                PathPattern::new(pattern, base, home, kind != Kind::Allow)
+                    .map_err(|error| BadRule::Pattern(error.kind().to_string()))?,
+            ),
+            _ => Scope::Other,
+        };
+        Ok(Self { kind, text: text.into(), source, tool: tool.into(), scope })
+    }
+
+    /// The tool's name as written, which may hold `*`.
+    pub fn tool(&self) -> &str {
+        &self.tool
+    }
+
+    /// Whether it covers every use of `tool`.
+    pub(crate) fn covers_tool(&self, tool: &str) -> bool {
+        let is_its_server =
+            self.tool.starts_with("mcp__") && tool.strip_prefix(&self.tool).is_some_and(|rest| rest.starts_with("__"));
+        matches!(self.scope, Scope::Everything) && (wildcard(&self.tool, tool) || is_its_server)
+    }
+
+    /// `tool` is `Read` or `Edit`. To allow a link, both it and its target must match; to restrict it, either.
+    pub(crate) fn covers_path(&self, tool: &str, target: &Target) -> bool {
+        match &self.scope {
+            Scope::Paths(pattern) if self.tool == tool && self.kind == Kind::Allow => {
+                pattern.matches(&target.named) && pattern.matches(&target.real)
+            }
+            Scope::Paths(pattern) if self.tool == tool => {
+                pattern.matches(&target.named) || pattern.matches(&target.real)
+            }
+            _ => self.covers_tool(tool),
+        }
+    }
+
+    /// A final ` *` also matches nothing. A rule that restricts matches leading words even without it.
+    pub(crate) fn covers_command(&self, command: &str) -> bool {
+        let Scope::Commands(pattern) = &self.scope else { return self.covers_tool("Bash") };
+        match pattern.strip_suffix(" *") {
+            Some(start) => wildcard(start, command) || wildcard(pattern, command),
+            None => {
+                wildcard(pattern, command) || self.kind != Kind::Allow && wildcard(&format!("{pattern} *"), command)
+            }
+        }
+    }
+
+    /// Whether a command of which only the start is known could turn out to be covered.
+    pub(crate) fn could_cover_command(&self, start: &str) -> bool {
+        let Scope::Commands(pattern) = &self.scope else { return false };
+        let fixed = pattern.split('*').next().unwrap_or_default();
+        fixed.starts_with(start) || pattern.contains('*') && start.starts_with(fixed)
+    }
+
+    /// Whether it names exactly this text, with no wildcard.
+    pub(crate) fn is_exactly(&self, command: &str) -> bool {
+        matches!(&self.scope, Scope::Commands(pattern) if *pattern == escape(command.trim()))
+    }
+
+    pub(crate) fn verdict(&self) -> Verdict {
+        match self.kind {
+            // What protection means depends on the mode, which weighs it.
+            Kind::Allow | Kind::Protect => Verdict::Allow,
+            Kind::Ask => Verdict::always_ask(format!("the rule {self} says to ask")),
+            Kind::Deny => Verdict::Deny { reason: format!("the rule {self} denies it") },
+        }
+    }
+
+    pub(crate) fn is_about(&self, tool: &str) -> bool {
+        self.tool == tool
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.text, self.source)
+    }
+}
+
+/// A command pattern that matches only `text`.
+pub(crate) fn escape(text: &str) -> String {
+    text.replace('*', r"\*")
+}
+
+/// `*` matches anything, spaces included, and `\*` a star.
+fn wildcard(pattern: &str, text: &str) -> bool {
+    let pattern = pattern.replace(r"\*", "\0");
+    let mut parts = pattern.split('*').map(|part| part.replace('\0', "*"));
+    let Some(mut rest) = parts.next().and_then(|first| text.strip_prefix(&first)) else { return false };
+    let Some(last) = parts.next_back() else { return rest.is_empty() };
+    for part in parts {
+        let Some((_, after)) = rest.split_once(&part) else { return false };
+        rest = after;
+    }
+    rest.ends_with(&last)
+}
