@@ -6,6 +6,8 @@ mod file;
 mod layers;
 mod mistake;
 mod resolve;
+#[cfg(test)]
+mod tests;
 
 use serde_json::Value;
 use skiff_protocol::Problem;

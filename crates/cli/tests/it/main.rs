@@ -1,0 +1,48 @@
+//! Runs the real `skiff` binary against a scripted model, and reads the requests that it sends.
+#![allow(clippy::unwrap_used, reason = "a failed unwrap in a fixture is a failed test")]
+
+mod approvals;
+mod config;
+mod editing;
+mod history;
+mod house_rules;
+mod instructions;
+mod network;
+mod reading;
+mod run;
+mod searching;
+mod shell;
+mod streams;
+mod turns;
+
+use serde_json::json;
+use skiff_testkit::{Reply, World, call};
+
+const APIS: [&str; 2] = ["openai-chat", "anthropic"];
+const NO_STEPS: [Reply; 0] = [];
+
+fn world() -> World {
+    World::new(env!("CARGO_BIN_EXE_skiff"))
+}
+
+fn world_with(api: &str, config: &str) -> World {
+    let world = world();
+    world.configure(api, config);
+    world
+}
+
+fn read(path: &str) -> Reply {
+    call("Read", json!({ "file_path": path }))
+}
+
+fn write(path: &str, content: &str) -> Reply {
+    call("Write", json!({ "file_path": path, "content": content }))
+}
+
+fn edit(path: &str, old: &str, new: &str) -> Reply {
+    call("Edit", json!({ "file_path": path, "old_string": old, "new_string": new }))
+}
+
+fn bash(command: &str) -> Reply {
+    call("Bash", json!({ "command": command }))
+}
