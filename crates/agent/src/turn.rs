@@ -79,6 +79,11 @@ impl<'a> Turn<'a> {
     async fn steps(&mut self, prompt: String) -> Result<(), Stop> {
         prompt::open_turn(self.agent, prompt).await?;
         self.drop_foreign_reasoning().await?;
+        if let Some(command) = &self.verify {
+            self.journal
+                .note(Topic::Verify, &format!("When you give your answer, `{command}` will be run and must pass."))
+                .await?;
+        }
         loop {
             self.check_limits()?;
             prompt::note_mode(self.agent).await?;

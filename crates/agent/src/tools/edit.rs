@@ -108,10 +108,7 @@ fn propose(path: PathBuf, name: &str, arguments: &Arguments, context: &Context) 
 }
 
 fn nearest(text: &str, wanted: &str) -> String {
-    match edit::nearest_lines(text, wanted) {
-        Some(lines) => format!(" The nearest lines, with → for a tab and · for a space:\n{lines}"),
-        None => " Read the file again.".into(),
-    }
+    format!("\n{}", edit::nearest_lines(text, wanted).unwrap_or("Read the file again.".into()))
 }
 
 fn numbers(lines: &[usize]) -> String {

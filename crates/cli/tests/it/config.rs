@@ -66,6 +66,8 @@ fn a_key_in_the_environment_is_enough() {
             (w.model.last().path.as_str(), &w.model.last().headers[header]),
             (path, &format!("{prefix}{API_KEY}"))
         );
+        let base_url = shown(&w, &[&format!("providers.{}.base_url", vendor.to_lowercase())]).remove(0);
+        assert_eq!(base_url.1, format!("built in, from {vendor}_BASE_URL"));
         assert!(events.last().unwrap()["usage"]["cost"].as_f64().unwrap() > 0.0);
     }
 }

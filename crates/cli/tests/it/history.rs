@@ -29,11 +29,8 @@ fn requests_only_append_across_resumes_modes_and_changed_instructions() {
     for api in APIS {
         let w = world_with(api, "");
         w.write("AGENTS.md", "Prefer otters.");
-        w.run(
-            &["--mode", "plan"],
-            [read("missing").thinking("First."), bash("ls"), say("A plan.").thinking("Then.")],
-        )
-        .exits(0);
+        w.run(&["--mode", "plan"], [read("missing").thinking("First."), bash("ls"), say("A plan.").thinking("Then.")])
+            .exits(0);
         w.write("AGENTS.md", "Prefer herons.");
         w.configure(api, "[tools]\npinned = ['Jobs']");
         w.run(&["--continue", "--verify", "test -e a"], [say("Done?"), write("a", "").thinking("Now."), bash("ls")])

@@ -14,6 +14,7 @@ fn a_failed_check_goes_back_to_the_model_until_it_passes() {
         let steps =
             [bash("cd /"), say("Looks fine."), read("sum.sh"), edit("sum.sh", "-", "+"), say("Fixed the sign.")];
         assert_eq!(w.run(&["--verify", check], steps).exits(0).stdout, "Fixed the sign.\n");
+        assert_holds(&w.model.requests()[0].text(), &[check, "must pass"]);
         assert_holds(&w.model.requests()[2].text(), &["the sum is -1\n[Exit status 1.]"]);
     }
 }

@@ -15,6 +15,8 @@ pub struct Entry {
     pub(super) written: Value,
     /// A variable that it needs and that is not set.
     pub(super) unset: Option<String>,
+    /// The variables whose values are in it.
+    pub(super) used: Vec<String>,
     pub(super) source: Source,
 }
 
@@ -37,6 +39,7 @@ impl Entry {
             written: value.clone(),
             value,
             unset: None,
+            used: Vec::new(),
             source,
         }
     }
@@ -61,9 +64,10 @@ impl Entry {
 
     /// Where it came from.
     pub fn source(&self) -> String {
-        match &self.unset {
-            Some(name) => format!("{}; {name} is not set", self.source),
-            None => self.source.to_string(),
+        match (&self.unset, &self.used[..]) {
+            (Some(name), _) => format!("{}; {name} is not set", self.source),
+            (None, []) => self.source.to_string(),
+            (None, names) => format!("{}, from {}", self.source, names.join(" and ")),
         }
     }
 

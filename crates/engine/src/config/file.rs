@@ -99,8 +99,14 @@ impl Document<'_> {
     }
 
     fn entry(&self, key: &[String], written: Value, offset: usize) -> Result<Entry, Problem> {
-        let mut entry =
-            Entry { key: key.into(), value: written.clone(), written, unset: None, source: self.source(offset) };
+        let mut entry = Entry {
+            key: key.into(),
+            value: written.clone(),
+            written,
+            unset: None,
+            used: Vec::new(),
+            source: self.source(offset),
+        };
         match expand(&mut entry.value, self.host) {
             None => {}
             Some(Fault::Unset(name)) => entry.unset = Some(name),
@@ -109,6 +115,7 @@ impl Document<'_> {
                 return Err(problem.hint("write ${NAME} or ${NAME:-default}, or $${ for the characters themselves"));
             }
         }
+        entry.used = entry.variables().filter(|name| self.host.variable(name).is_some()).map(Into::into).collect();
         Ok(entry)
     }
 

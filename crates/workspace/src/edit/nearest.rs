@@ -8,8 +8,10 @@ const SEARCHED_LINES: usize = 20_000;
 const SHOWN_LINES: usize = 24;
 const LEAST_LIKENESS: f64 = 0.4;
 
-/// The passage of `text` most like `wanted`, numbered, with `→` for a tab and `·` for a space at either end of a line.
+/// The passage of `text` most like `wanted`, numbered and introduced. Where whitespace is all that differs, it is made visible.
 pub fn nearest_lines(text: &str, wanted: &str) -> Option<String> {
+    let squeezed = |text: &str| text.split_whitespace().collect::<String>();
+    let wanted_squeezed = squeezed(wanted);
     let lines: Vec<_> = text.lines().take(SEARCHED_LINES).collect();
     let wanted: Vec<_> = wanted.lines().skip_while(|line| line.trim().is_empty()).collect();
     let compared = &wanted[..wanted.len().min(COMPARED_LINES)];
@@ -21,12 +23,21 @@ pub fn nearest_lines(text: &str, wanted: &str) -> Option<String> {
     };
     let (start, best) =
         (0..lines.len()).rev().map(|start| (start, likeness(start))).max_by(|a, b| a.1.total_cmp(&b.1))?;
-    let shown = lines.iter().enumerate().skip(start).take(wanted.len().min(SHOWN_LINES));
-    (best >= LEAST_LIKENESS).then(|| shown.map(|(index, line)| format!("{}|{}\n", index + 1, visible(line))).collect())
+    let passage = &lines[start..lines.len().min(start + wanted.len())];
+    let only_whitespace_differs = squeezed(&passage.concat()).contains(&wanted_squeezed);
+    let lead = if only_whitespace_differs {
+        "Only whitespace differs here (→ is a tab, · a space):"
+    } else {
+        "The nearest lines:"
+    };
+    let shown = passage.iter().take(SHOWN_LINES).zip(start + 1..).map(|(line, number)| {
+        let line = text::clip(line, 2 * COMPARED_BYTES);
+        format!("\n{number}|{}", if only_whitespace_differs { visible(&line) } else { line.into() })
+    });
+    (best >= LEAST_LIKENESS || only_whitespace_differs).then(|| format!("{lead}{}", shown.collect::<String>()))
 }
 
 fn visible(line: &str) -> String {
-    let line = text::clip(line, 2 * COMPARED_BYTES);
     let content = line.len() - line.trim_start().len()..line.trim_end().len();
     let mark = |(offset, c)| match c {
         '\t' => '→',

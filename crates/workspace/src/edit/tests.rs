@@ -67,9 +67,11 @@ fn common_new_text_is_no_sign_of_an_edit() {
 }
 
 #[test]
-fn the_nearest_lines_show_their_whitespace() {
+fn the_nearest_lines_show_their_whitespace_when_that_is_what_differs() {
     let text = "fn main() {\n\t\tlet total = add(1, 2); \n}\n";
-    assert_eq!(nearest_lines(text, "    let total = add(1,2);").unwrap(), "2|→→let total = add(1, 2);·\n");
+    let nearest = |wanted| nearest_lines(text, wanted).unwrap().split_once('\n').unwrap().1.to_owned();
+    assert_eq!(nearest("    let total = add(1,2);"), "2|→→let total = add(1, 2);·");
+    assert_eq!(nearest("let sum = add(1, 2);"), "2|\t\tlet total = add(1, 2); ");
     assert_eq!(nearest_lines(text, "nothing like it"), None);
 }
 
