@@ -33,7 +33,10 @@ pub(crate) fn check(spec: &ToolSpec, input: &mut Input) -> Fallible<()> {
 }
 
 pub(crate) fn parse<T: DeserializeOwned>(input: Input) -> Fallible<T> {
-    serde_path_to_error::deserialize(Value::Object(input)).map_err(|error| format!("Not run: bad argument {error}."))
+    serde_path_to_error::deserialize(Value::Object(input)).map_err(|error| {
+        let plain = |error: String, kind| error.replace(kind, "a whole number of 0 or more");
+        format!("Not run: bad argument {}.", ["usize", "u64", "u32"].into_iter().fold(error.to_string(), plain))
+    })
 }
 
 /// A tool in one line, such as `Read{file_path: string, limit?: integer}`.

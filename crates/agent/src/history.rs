@@ -13,7 +13,7 @@ const OUTCOME_UNKNOWN: &str =
     "Outcome unknown: Skiff stopped while this ran. Check what it did before running it again.";
 /// Stands where providers need the model to have said something.
 const NO_REPLY: &str = "(no reply)";
-const IMAGE_DROPPED: &str = "\n[The image was left out, since this model does not take it.]";
+const IMAGE_DROPPED: &str = "\n[The image was left out, since the model did not take it.]";
 
 /// Cheap to clone.
 #[derive(Debug, Clone, Default)]
@@ -68,6 +68,10 @@ impl History {
                 dropped == Dropped::Reasoning && parts.iter().any(is_opaque)
             }
         })
+    }
+
+    pub(crate) fn ends_with_image(&self) -> bool {
+        matches!(self.messages.last(), Some(Message::User { results, .. }) if results.iter().any(|result| result.image.is_some()))
     }
 
     fn push(&mut self, message: Message) {

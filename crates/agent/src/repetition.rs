@@ -2,6 +2,11 @@
 
 use std::collections::VecDeque;
 
+use skiff_protocol::{ToolCall, ToolOutcome};
+
+use crate::seen::hash;
+use crate::tool::Output;
+
 const REMEMBERED_STEPS: usize = 6;
 const STALE_STEPS_TO_WARN: u32 = 2;
 const STALE_STEPS_TO_STOP: u32 = 5;
@@ -32,4 +37,16 @@ impl Repetition {
             _ => Progress::Moving,
         }
     }
+}
+
+/// A hash of a call and its result, without what differs when nothing has moved: the model's stated purpose, and the
+/// timings and process ids in a failure.
+pub(crate) fn fingerprint(call: &ToolCall, output: &Output) -> u64 {
+    let arguments: Vec<_> = call.input.iter().filter(|(name, _)| *name != "description").collect();
+    let text: Vec<_> = output
+        .text
+        .split(|c: char| output.outcome == ToolOutcome::Failed && c.is_ascii_digit())
+        .filter(|part| !part.is_empty())
+        .collect();
+    hash((&call.name, arguments, text, &output.image))
 }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 const MOST_FILES: usize = 2000;
+const MOST_EDITS: usize = 200;
 /// The newest files' text is kept, to show what has changed since. The others keep only their hash.
 const MOST_KEPT_BYTES: usize = 2 << 20;
 
@@ -15,8 +16,18 @@ pub(crate) struct Seen {
     files: VecDeque<Sight>,
     /// Read in this step. The model wrote the step's other calls before it saw these.
     pending: Vec<Sight>,
-    /// Hashes of recent edits, each with the text that it left.
-    last_edits: VecDeque<u64>,
+    /// Newest first.
+    edits: VecDeque<Trace>,
+}
+
+/// What an edit left behind, by which its repeat is known.
+pub(crate) struct Trace {
+    /// A hash of the edit's path and texts.
+    pub(crate) edit: u64,
+    /// A hash of the whole file.
+    pub(crate) file: u64,
+    /// The lines that it changed and their neighbours, unless they are very long.
+    pub(crate) passage: Option<String>,
 }
 
 struct Sight {
@@ -80,15 +91,13 @@ impl Seen {
         }
     }
 
-    /// Notes that `edit`, a hash of its arguments, has left `text`.
-    pub(crate) fn edited(&mut self, edit: u64, text: &str) {
-        self.last_edits.push_front(hash((edit, text)));
-        self.last_edits.truncate(MOST_FILES);
+    pub(crate) fn edited(&mut self, trace: Trace) {
+        self.edits.push_front(trace);
+        self.edits.truncate(MOST_EDITS);
     }
 
-    /// Whether `text` is what this very edit left. The text alone cannot show that for a deletion.
-    pub(crate) fn is_result_of(&self, edit: u64, text: &str) -> bool {
-        self.last_edits.contains(&hash((edit, text)))
+    pub(crate) fn trace(&self, edit: u64) -> Option<&Trace> {
+        self.edits.iter().find(|trace| trace.edit == edit)
     }
 
     fn add(&mut self, mut sight: Sight) {

@@ -182,6 +182,10 @@ impl Shell {
         })
     }
 
+    pub(crate) fn has_jobs_running(&self) -> bool {
+        lock(&self.jobs).values().any(|job| !job.process.state().has_ended)
+    }
+
     fn is_full(&self) -> bool {
         lock(&self.jobs).values().filter(|job| !job.process.state().has_ended).count() >= MOST_RUNNING_JOBS
     }

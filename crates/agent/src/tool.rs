@@ -10,6 +10,7 @@ use skiff_protocol::{Image, ToolOutcome, ToolSpec};
 use tokio_util::sync::CancellationToken;
 
 use crate::context::Context;
+use crate::seen::Trace;
 use crate::shell::Run;
 
 pub(crate) type Input = Map<String, Value>;
@@ -66,8 +67,8 @@ pub(crate) struct FileChange {
     /// `None` if the file is new.
     pub(crate) before: Option<Content>,
     pub(crate) after: Content,
-    /// A hash of the arguments, if this changes only a part of the file.
-    pub(crate) edit: Option<u64>,
+    /// Set if this changes only a part of the file.
+    pub(crate) edit: Option<Trace>,
     /// What to tell the model once it is written.
     pub(crate) report: String,
 }

@@ -89,6 +89,9 @@ impl Toolbox {
             arguments::check(&use_spec(""), &mut input)?;
             let wanted = input["tool"].as_str().unwrap_or_default().to_owned();
             let Some(Value::Object(inner)) = input.remove("input") else { return Ok(self.describe(wanted, context)) };
+            if wanted == USE {
+                return Err("Not run: Use cannot call itself. Give the other tool's name as `tool`.".into());
+            }
             (*name, input) = (wanted, inner);
         }
         let Some(entry) = self.entries.iter().find(|entry| entry.spec.name == *name) else {

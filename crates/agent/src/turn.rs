@@ -1,5 +1,7 @@
 //! The loop: ask the model, take its calls through the gate, and go round until it is done or a limit is reached.
 
+use std::time::{Duration, Instant};
+
 use skiff_model::{Fault, Request, is_runaway};
 use skiff_protocol::{Dropped, Event, Part, Problem, Reply, Status, ToolOutcome, Topic, TurnResult, Usage, text};
 use tokio_util::sync::CancellationToken;
@@ -14,6 +16,8 @@ const MOST_VERIFY_FEEDBACKS: u32 = 3;
 /// For replies in a row that are empty, or that repeat themselves without end.
 const MOST_NUDGES: u32 = 1;
 const MOST_CONTINUATIONS: u32 = 3;
+/// A step that takes this long while a job runs is waiting for it, however often it is repeated.
+const SHORTEST_WAIT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Turn<'a> {
     agent: &'a Agent,
@@ -22,6 +26,8 @@ pub(crate) struct Turn<'a> {
     passage: Passage,
     repetition: Repetition,
     answer: String,
+    /// What the model said beside its latest calls, once it has made any.
+    last_words: Option<String>,
     usage: Usage,
     steps: u32,
     verify_feedbacks: u32,
@@ -52,6 +58,7 @@ impl<'a> Turn<'a> {
             passage: Passage { cancel, changes, unanswered: Unanswered::default() },
             repetition: Repetition::default(),
             answer: String::new(),
+            last_words: None,
             usage: Usage::zero(),
             steps: 0,
             verify_feedbacks: 0,
@@ -62,8 +69,10 @@ impl<'a> Turn<'a> {
 
     pub(crate) async fn run(mut self, prompt: String) {
         let Stop(mut status, mut error) = self.steps(prompt).await.err().unwrap_or(Stop(Status::Done, None));
-        // A missing approval is the likely cause of whatever else went wrong, and the thing to mend first.
-        if let Some(unanswered) = self.passage.unanswered.problem().filter(|_| status != Status::Interrupted) {
+        // A missing approval is the likely cause of a limit or a failed check, and the thing to mend first.
+        let could_be_the_cause =
+            matches!(status, Status::Done | Status::Limit) || self.verify_feedbacks > MOST_VERIFY_FEEDBACKS;
+        if let Some(unanswered) = self.passage.unanswered.problem().filter(|_| could_be_the_cause) {
             status = Status::NeedsApproval;
             if let Some(other) = error.replace(unanswered) {
                 self.journal.announce(Event::Warning(other)).await;
@@ -150,7 +159,9 @@ impl<'a> Turn<'a> {
                 None => return Err(Stop(Status::Interrupted, None)),
             };
             let dropped = match error.fault {
-                Fault::Images | Fault::Refused if history.holds(Dropped::Images) => Dropped::Images,
+                Fault::Images if history.holds(Dropped::Images) => Dropped::Images,
+                // Servers that take no images say so in many ways, and the first image is the likely cause.
+                Fault::Refused if history.ends_with_image() => Dropped::Images,
                 Fault::Reasoning if history.holds(Dropped::Reasoning) => Dropped::Reasoning,
                 _ => return Err(error.explain(client.endpoint()).into()),
             };
@@ -165,9 +176,14 @@ impl<'a> Turn<'a> {
     async fn act(&mut self, reply: &Reply) -> Result<(), Stop> {
         (self.nudges, self.continuations) = (0, 0);
         self.answer.clear();
+        self.last_words = Some(reply.text());
+        let started = Instant::now();
         let calls: Vec<_> = reply.calls().cloned().collect();
         let step = self.agent.gate.step(&calls, &self.passage).await?;
         self.check_interrupt()?;
+        if started.elapsed() >= SHORTEST_WAIT && self.agent.context.shell.has_jobs_running() {
+            return Ok(());
+        }
         match self.repetition.observe(step) {
             Progress::Moving => Ok(()),
             Progress::Circling => {
@@ -197,6 +213,11 @@ impl<'a> Turn<'a> {
             );
             ("Your reply repeated itself and was cut off. Take the next step, or give your answer.", stop)
         } else if said.trim().is_empty() && !reply.cut_off {
+            // Some models have nothing to add once the work is done.
+            if let Some(words) = self.last_words.as_ref().filter(|_| self.nudges == MOST_NUDGES) {
+                (self.answer, self.nudges) = (words.clone(), 0);
+                return Ok(true);
+            }
             let problem = Problem::new(format!("{} gave an empty reply twice", reply.model));
             (
                 "Your reply was empty. Take the next step, or give your answer.",
@@ -222,9 +243,8 @@ impl<'a> Turn<'a> {
         }
         self.continuations += 1;
         if self.continuations > MOST_CONTINUATIONS {
-            let message =
-                "stopped because the provider kept cutting the reply off, at its output limit or by a content filter";
-            return Err(limit(message.into(), "if it is the limit, raise `max_tokens` in the provider's `extra_body`"));
+            let message = "stopped because the provider kept cutting the reply off at its output limit";
+            return Err(limit(message.into(), "raise `max_tokens` in the provider's `extra_body`"));
         }
         self.journal.note(Topic::Nudge, "Your reply was cut off. Go on exactly where it stopped.").await?;
         Ok(false)

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::{Map, Value};
 use skiff_protocol::{Event, Message, Part, ToolCall, Usage};
 
-use crate::is_runaway;
+use crate::{Error, is_runaway};
 
 const MOST_BYTES: usize = 8 << 20;
 const MOST_BLOCKS: usize = 512;
@@ -21,6 +21,8 @@ pub(crate) struct Draft {
     pub(crate) usage: Option<Usage>,
     pub(crate) progress: Progress,
     pub(crate) cut_off: bool,
+    /// The provider ended the reply for a reason that going on cannot mend.
+    pub(crate) failure: Option<Error>,
     /// What has not been shown yet.
     pub(crate) deltas: Vec<Event>,
     pub(crate) bytes: usize,

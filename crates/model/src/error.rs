@@ -36,6 +36,8 @@ pub enum Fault {
     Images,
     /// The provider rejects reasoning in the history.
     Reasoning,
+    /// A safety filter stopped the reply.
+    Filtered,
     /// The answer is not one of this API.
     WrongApi,
     Refused,
@@ -104,6 +106,8 @@ impl Error {
             (Fault::Certificate, _) => {
                 format!("to trust a private authority, set `ca_file` in {table}, or SSL_CERT_FILE")
             }
+            (Fault::Filtered, _) => "the provider's safety filter did that: reword the task in a new session, or choose another model with --model".into(),
+            (Fault::Key, _) if self.status == Some(403) => format!("check that the account behind `api_key` in {table} may use this model from here"),
             (Fault::Key, _) => format!("check `api_key` in {table}: `skiff config` shows where it comes from"),
             (Fault::Quota, _) => {
                 "add credit or raise the limit with the provider, or choose another model with --model".into()

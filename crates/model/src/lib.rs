@@ -7,6 +7,7 @@ mod error;
 mod retry;
 mod runaway;
 mod sse;
+mod stream;
 mod transport;
 mod wire;
 

@@ -1,6 +1,6 @@
 //! Opens the database, brings its schema up to date and finds sessions in it.
 
-use std::fs::{DirBuilder, OpenOptions};
+use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
@@ -48,6 +48,21 @@ impl Store {
         self.session_ids("SELECT id FROM sessions WHERE id >= ?1 AND id < ?1 || '~' LIMIT 2", prefix)
     }
 
+    /// Makes this the session's one writer. The kernel takes the claim back if the process dies.
+    pub(crate) fn claim(&mut self, session: &SessionId) -> Result<Claim, Error> {
+        let folder = self.path.with_file_name("locks");
+        self.with(|_| {
+            DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+            let path = folder.join(session.as_str());
+            let file = File::create(&path)?;
+            match file.try_lock() {
+                Ok(()) => Ok(Claim { path, _file: file }),
+                Err(TryLockError::WouldBlock) => Err(Cause::OtherWriter(session.clone())),
+                Err(TryLockError::Error(error)) => Err(error.into()),
+            }
+        })
+    }
+
     fn session_ids(&mut self, sql: &str, parameter: &str) -> Result<Vec<SessionId>, Error> {
         self.with(|connection| {
             let mut statement = connection.prepare(sql)?;
@@ -58,6 +73,18 @@ impl Store {
 
     pub(crate) fn with<T>(&mut self, work: impl FnOnce(&mut Connection) -> Result<T, Cause>) -> Result<T, Error> {
         work(&mut self.connection).map_err(|cause| Error { path: self.path.clone(), cause })
+    }
+}
+
+pub(crate) struct Claim {
+    path: PathBuf,
+    _file: File,
+}
+
+impl Drop for Claim {
+    // Removing the file could let two later runs each lock one of their own. `Log::append` would still stop the second.
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.path);
     }
 }
 

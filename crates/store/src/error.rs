@@ -22,7 +22,7 @@ pub(crate) enum Cause {
     Event(#[from] serde_json::Error),
     #[error("it has format {0}, which is newer than this version of Skiff")]
     Newer(i64),
-    #[error("another process has added to session {0}")]
+    #[error("session {0} is in use by another run")]
     OtherWriter(SessionId),
 }
 

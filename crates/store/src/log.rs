@@ -3,7 +3,7 @@
 use rusqlite::TransactionBehavior;
 use skiff_protocol::{Event, SessionId};
 
-use crate::database::{Store, now_ms};
+use crate::database::{Claim, Store, now_ms};
 use crate::error::{Cause, Error};
 
 /// The writing end of one session.
@@ -11,11 +11,13 @@ pub struct Log {
     store: Store,
     session: SessionId,
     head: Option<i64>,
+    _claim: Claim,
 }
 
 impl Log {
     /// Opens a session, handing `replay` each event on the path to its head, oldest first.
     pub fn open(mut store: Store, session: SessionId, mut replay: impl FnMut(&Event)) -> Result<Self, Error> {
+        let claim = store.claim(&session)?;
         let head = store.with(|connection| {
             let head: Option<i64> =
                 connection.query_row("SELECT head FROM sessions WHERE id = ?", [session.as_str()], |row| row.get(0))?;
@@ -30,7 +32,7 @@ impl Log {
             }
             Ok(head)
         })?;
-        Ok(Self { store, session, head })
+        Ok(Self { store, session, head, _claim: claim })
     }
 
     pub fn session(&self) -> &SessionId {
@@ -91,6 +93,7 @@ mod tests {
                     let session = create(&path);
                     let (mut log, _) = open(&path, &session);
                     events.iter().for_each(|event| log.append(event).unwrap());
+                    drop(log);
                     assert_eq!(open(&path, &session).1, events);
                 });
             }
@@ -98,13 +101,15 @@ mod tests {
     }
 
     #[test]
-    fn a_writer_that_was_overtaken_adds_nothing() {
+    fn a_session_has_one_writer_and_it_is_the_first() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("skiff.db");
         let session = create(&path);
-        let (mut first, mut second) = (open(&path, &session).0, open(&path, &session).0);
+        let (mut first, _) = open(&path, &session);
+        let second = Log::open(Store::open(&path).unwrap(), session.clone(), |_| {});
+        assert!(second.err().unwrap().to_string().contains("in use by another run"));
         first.append(&prompt("first")).unwrap();
-        assert!(second.append(&prompt("second")).unwrap_err().to_string().contains("another process"));
+        drop(first);
         assert_eq!(open(&path, &session).1, [prompt("first")]);
     }
 

@@ -143,6 +143,9 @@ impl State {
 }
 
 fn send(connection: &mut (impl Read + Write), reply: Raw) -> io::Result<()> {
+    if reply.status == 0 {
+        return Err(io::ErrorKind::ConnectionAborted.into());
+    }
     let kind = if reply.status == 200 { "text/event-stream" } else { "application/json" };
     let headers: String = reply.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
     let head =

@@ -16,6 +16,7 @@ pub enum Reply {
 
 #[derive(Debug, Clone)]
 pub struct Raw {
+    /// 0 closes the connection without a word.
     pub status: u16,
     pub headers: Vec<(String, String)>,
     pub pieces: Vec<Piece>,

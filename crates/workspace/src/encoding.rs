@@ -123,7 +123,7 @@ fn is_mostly_utf8(bytes: &[u8]) -> bool {
         .utf8_chunks()
         .map(|chunk| (chunk.valid().chars().filter(|c| !c.is_ascii()).count(), chunk.invalid().len()));
     let (valid, invalid) = counts.fold((0, 0), |sum, count| (sum.0 + count.0, sum.1 + count.1));
-    valid > invalid
+    valid >= invalid
 }
 
 fn guess(bytes: &[u8]) -> &'static Encoding {
@@ -164,7 +164,7 @@ mod tests {
             (b"a\0b\0\n\0", "ab\n", Some("UTF-16LE")),
             (b"# caf\xe9 cr\xe8me\n", "# café crème\n", Some("windows-1252")),
             (&encoding_rs::SHIFT_JIS.encode(japanese).0, japanese, Some("Shift_JIS")),
-            (b"\xc3\xa9\xc3\xa9\xff", "éé\u{10ffff}", Some("UTF-8 with invalid bytes")),
+            (b"\xc3\xa9 \xff", "é \u{10ffff}", Some("UTF-8 with invalid bytes")),
             (b"a\rb\r", "a\nb\n", None),
         ] {
             let (decoded, format) = decode(bytes).unwrap();

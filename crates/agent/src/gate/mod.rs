@@ -20,7 +20,7 @@ use crate::context::Context;
 use crate::seen::hash;
 use crate::shell::Run;
 use crate::tool::{Action, CRASHED, Fallible, FileChange, Output, Proposal, Work, off_thread};
-use crate::{Toolbox, lock};
+use crate::{Toolbox, lock, repetition};
 use approval::Desk;
 pub(crate) use approval::Unanswered;
 
@@ -99,7 +99,7 @@ impl Gate {
         let text = output.render(self.context.output_bytes + REMARK_BYTES);
         let known_tool = self.toolbox.names().find(|name| *name == tool);
         tracing::info!(tool = known_tool, outcome = ?output.outcome, bytes = text.len(), ms = started.elapsed().as_millis() as u64, "call");
-        let fingerprint = hash((&call.name, &call.input, &output.text, &output.image));
+        let fingerprint = repetition::fingerprint(call, &output);
         let result = ToolResult { call_id: call.id.clone(), tool, outcome: output.outcome, text, image: output.image };
         self.context.journal.record(Event::ToolResult(result)).await?;
         Ok(fingerprint)
@@ -157,9 +157,9 @@ impl Gate {
             .map_err(|error| format!("Cannot write {}: {error}. Nothing was changed.", self.context.shown(&path)))?;
         passage.changes.edited(&path, before.is_some());
         let mut seen = lock(&self.context.seen);
-        seen.changed(&path, edit.and(before.as_ref()).map(|before| before.text.as_str()), &after.text);
+        seen.changed(&path, edit.as_ref().and(before.as_ref()).map(|before| before.text.as_str()), &after.text);
         if let Some(edit) = edit {
-            seen.edited(edit, &after.text);
+            seen.edited(edit);
         }
         Ok(Output::done(report))
     }

@@ -6,17 +6,18 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::json;
 use skiff_policy::Effect;
-use skiff_protocol::ToolSpec;
+use skiff_protocol::{ToolSpec, text};
 use skiff_workspace::edit::{self, Miss, Replacement};
 use skiff_workspace::encoding::Format;
 use skiff_workspace::{diff, endings};
 
 use crate::context::Context;
-use crate::seen::hash;
+use crate::seen::{Trace, hash};
 use crate::tool::{Action, Fallible, FileChange, Input, Proposal, Tool, Work};
 use crate::{arguments, lock};
 
 const LISTED_LINES: usize = 20;
+const TRACED_BYTES: usize = 8 << 10;
 
 pub(super) struct Edit;
 
@@ -64,10 +65,11 @@ fn propose(path: PathBuf, name: &str, arguments: &Arguments, context: &Context) 
         super::load_text(&path, name)?.map_or((None, Format::PLAIN), |(before, format)| (Some(before), format));
     let original = before.as_ref().map_or("", |before| &before.text);
     let id = hash((&path, &old, &new));
-    if before.is_some() && lock(&context.seen).is_result_of(id, original) {
+    let plain = endings::plain(original);
+    if before.is_some() && lock(&context.seen).trace(id).is_some_and(|trace| still_stands(trace, &plain, &old, &new)) {
         return Ok(Proposal::Unchanged(format!("No change: this edit was already applied to {name}.")));
     }
-    let plain = endings::plain(original);
+    let mut first_line = 1;
     let (text, report) = match edit::replace(&plain, Replacement { old: &old, new: &new, all: arguments.replace_all }) {
         // Other agents' models make a file this way.
         _ if old.is_empty() && original.is_empty() => (new.to_string(), format!("Created {name}.")),
@@ -80,12 +82,19 @@ fn propose(path: PathBuf, name: &str, arguments: &Arguments, context: &Context) 
                     " The match was inexact: the file's indentation differs, so new_string was shifted likewise.\n";
                 report += &diff::unified(&plain, &edited.text);
             }
+            first_line = edited.lines[0];
             (edited.text, report)
         }
         Err(Miss::AlreadyApplied(line)) => {
-            let report =
-                format!("No change: this edit is already applied, since new_string stands at line {line} of {name}.");
-            return Ok(Proposal::Unchanged(report));
+            let shown = text::clip(plain.lines().nth(line - 1).unwrap_or_default(), 200);
+            let report = format!(
+                "No change: this edit looks already applied. In {name}, old_string stands only as a part of new_string:"
+            );
+            return Ok(Proposal::Unchanged(format!("{report}\n{line}|{shown}")));
+        }
+        Err(Miss::OnlyNew(line)) => {
+            let doubt = format!("new_string is, at line {line}: if that is the place, the edit is already applied.");
+            return Err(format!("No change: old_string is not in {name}. {doubt}{}", nearest(&plain, &old)));
         }
         Err(Miss::Ambiguous(lines)) => {
             let advice = "Add surrounding lines to pick one, or set replace_all, which needs exact indentation.";
@@ -103,8 +112,19 @@ fn propose(path: PathBuf, name: &str, arguments: &Arguments, context: &Context) 
         }
         Err(Miss::NotFound) => return Err(format!("No change: old_string is not in {name}.{}", nearest(&plain, &old))),
     };
+    let passage: String =
+        text.split_inclusive('\n').skip(first_line.saturating_sub(2)).take(new.lines().count() + 2).collect();
+    let passage = Some(passage).filter(|passage| (1..=TRACED_BYTES).contains(&passage.len()));
+    let trace = Trace { edit: id, file: hash(text.as_str()), passage };
     let after = super::encode(endings::restore(original, &text), format, name)?;
-    Ok(Proposal::Change(FileChange { path, before, after, edit: Some(id), report }))
+    Ok(Proposal::Change(FileChange { path, before, after, edit: Some(trace), report }))
+}
+
+fn still_stands(trace: &Trace, text: &str, old: &str, new: &str) -> bool {
+    // What a deletion left also stands once the deleted text is back.
+    let is_deleted_text_back = old.contains(new) && text.contains(old);
+    trace.file == hash(text)
+        || !is_deleted_text_back && trace.passage.as_ref().is_some_and(|passage| text.contains(passage))
 }
 
 fn nearest(text: &str, wanted: &str) -> String {

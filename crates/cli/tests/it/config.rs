@@ -121,6 +121,7 @@ fn a_mistake_names_the_file_the_line_and_the_fix_and_nothing_is_sent() {
         ("[roles]\ndeny = []", 7, "move it under [permissions]"),
         ("context_windw = 1", 6, "did you mean `context_window`?"),
         ("context_window = '128k'", 6, "a whole number"),
+        ("max_retries = 9999", 6, "up to 255"),
         ("idle_timeout = -1", 6, "seconds above 0"),
         ("price = { input = 1 }", 6, "missing field `output`"),
         ("price = { input = nan, output = 1 }", 6, "write a number"),
@@ -146,6 +147,12 @@ fn a_mistake_names_the_file_the_line_and_the_fix_and_nothing_is_sent() {
         assert_holds(&w.run(&[], NO_STEPS).exits(2).stderr, &[&format!("~/skiff/config.toml:{line}"), "hint: ", fix]);
         assert_eq!((w.model.requests().len(), w.read(w.config())), (0, before));
     }
+}
+
+#[test]
+fn a_variable_without_braces_is_not_sent_as_the_key() {
+    let w = world_with("openai-chat", "[providers.b]\nbase_url = 'http://b.test'\napi_key = '$MY_KEY'");
+    assert_holds(&w.run(&["--model", "b/m"], NO_STEPS).exits(2).stderr, &["config.toml:8", "${MY_KEY}"]);
 }
 
 #[test]

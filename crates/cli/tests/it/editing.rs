@@ -92,6 +92,28 @@ fn repeating_an_edit_changes_nothing_and_says_so() {
 }
 
 #[test]
+fn a_repeat_is_known_after_other_changes_too() {
+    for (old, new, after) in
+        [("    b()", "        b()", "a\n        b()\nc\nd\nE\n"), ("    b()\n", "", "a\nc\nd\nE\n")]
+    {
+        let w = world();
+        w.write("f", "a\n    b()\nc\nd\ne\n");
+        w.run(&[], [edit("f", old, new), edit("f", "e", "E"), edit("f", old, new)]).exits(0);
+        assert_eq!(
+            (w.read("f").unwrap().as_str(), w.result().as_str()),
+            (after, "No change: this edit was already applied to f.")
+        );
+    }
+}
+
+#[test]
+fn a_mistyped_deletion_is_not_called_applied() {
+    let file = b"import os\nimport sys \n";
+    let told = check(file, edit("f", "import os\nimport sys\n", "import os\n"), file);
+    assert!(told.contains("sys·") && !told.contains("applied"), "{told}");
+}
+
+#[test]
 fn an_edit_that_was_taken_back_can_be_made_again() {
     let w = world();
     w.write("f", "a\n");

@@ -52,6 +52,14 @@ fn the_folder_lasts_between_calls_and_other_tools_keep_theirs() {
 }
 
 #[test]
+fn the_folder_lasts_past_a_trap_and_tracing_shows_only_the_command() {
+    let w = world();
+    w.write("sub/inner", "");
+    w.run(&[], [bash("trap 'echo bye' EXIT; cd sub"), bash("set -ex; ls")]).exits(0);
+    assert_eq!(w.result(), "++ ls\ninner");
+}
+
+#[test]
 fn commands_have_the_users_path_and_variables_but_not_the_providers_key() {
     let mut w = world();
     w.write("tools/mine", "#!/bin/sh\necho \"mine $FAVOURITE\"; env");

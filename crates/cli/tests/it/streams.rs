@@ -183,3 +183,37 @@ fn missing_usage_is_estimated_and_marked() {
         [&json!(w.model.last().raw.len().div_ceil(4)), &json!(2), &json!(true)]
     );
 }
+
+#[test]
+fn a_kept_connection_that_the_server_has_closed_costs_no_retry() {
+    let w = world_with("openai-chat", "max_retries = 0");
+    assert!(!w.run(&[], [write("a", ""), refuse(0, json!({}))]).exits(0).stderr.contains("retry"));
+}
+
+#[test]
+fn a_reply_that_a_filter_stopped_is_not_continued() {
+    let details = json!({"stop_reason": "refusal", "stop_details": {"explanation": "Our own words"}});
+    for (api, ending, words) in [
+        ("anthropic", event(json!({"type": "message_delta", "delta": details})), "Our own words"),
+        ("openai-chat", chunk(write_call(WHOLE), Some("content_filter")), "content_filter"),
+    ] {
+        let w = world_with(api, "");
+        assert_holds(&w.run(&[], [stream([ending])]).exits(1).stderr, &[words, "safety filter"]);
+        assert_eq!((w.model.requests().len(), w.read("a")), (1, None));
+    }
+}
+
+#[test]
+fn a_character_split_over_two_events_is_joined_and_a_damaged_piece_is_reported() {
+    let w = world();
+    let content = |raw: &str| bytes(&format!("data: {{\"choices\": [{{\"delta\": {{\"content\": \"{raw}\"}}}}]}}\n\n"));
+    let out = w.run(&[], [stream([content(r"a\\ud83d \ud83d"), content(r"\ude00 b"), content("\""), done()])]).exits(0);
+    assert_eq!(out.stdout, "a\\ud83d 😀 b\n");
+    assert_holds(&out.stderr, &["words may be missing"]);
+}
+
+#[test]
+fn pings_alone_do_not_keep_a_request_open_for_ever() {
+    let w = world_with("openai-chat", "max_retries = 0\nidle_timeout = 0.1");
+    assert_holds(&w.run(&[], [stream([Piece::Forever(b": ping\n\n".into())])]).exits(1).stderr, &["idle_timeout"]);
+}

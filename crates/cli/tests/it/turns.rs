@@ -35,7 +35,7 @@ fn a_check_that_hangs_is_ended_and_fails() {
 }
 
 #[test]
-fn reads_run_side_by_side_and_changes_keep_their_place_among_them() {
+fn a_change_keeps_its_place_among_the_reads_of_a_reply() {
     let w = world();
     w.write("f", "old");
     let look = || ("Read", json!({"file_path": "f"}));
@@ -61,7 +61,7 @@ fn a_bad_call_goes_back_with_what_was_wrong() {
             (("Write", json!("{'file_path': 'a'}")), "not valid JSON"),
             (("Write", json!([1])), "one JSON object"),
             (("Tele port!", json!({})), "no tool `Tele port!`. The tools are Read, Write"),
-            (("Use", json!({"tool": "Use", "input": {}})), "no tool `Use`"),
+            (("Use", json!({"tool": "Use", "input": {}})), "cannot call itself"),
             (
                 ("Use", json!({"tool": "Tasks", "input": {"tasks": [{"text": "a", "status": "later"}]}})),
                 "tasks[0].status",
@@ -82,10 +82,19 @@ fn a_bad_call_goes_back_with_what_was_wrong() {
 
 #[test]
 fn a_model_that_goes_round_in_circles_is_warned_and_then_stopped() {
-    let cycles: [&[&str]; 4] = [&["true"], &["echo a", "echo b"], &["echo a", "echo b", "echo c"], &["seq 100000"]];
+    let cycles: [&[&str]; 5] = [
+        &["echo \"failed in $RANDOM ms\"; false"],
+        &["true"],
+        &["echo a", "echo b"],
+        &["echo a", "echo b", "echo c"],
+        &["seq 100000"],
+    ];
     for cycle in cycles {
         let w = world();
-        w.model.otherwise(Step::new(|request| bash(cycle[request.results().len() % cycle.len()])));
+        w.model.otherwise(Step::new(|request| {
+            let step = request.results().len();
+            call("Bash", json!({"command": cycle[step % cycle.len()], "description": format!("Try {step}")}))
+        }));
         assert_holds(&w.run(&[], NO_STEPS).exits(3).stderr, &["kept repeating"]);
         assert_eq!(w.model.requests().len(), cycle.len() + 5);
         assert_holds(&w.model.last().text(), &["You are repeating calls"]);
@@ -116,6 +125,7 @@ fn an_empty_reply_gets_one_nudge() {
         let w = world_with(api, "");
         assert_eq!(w.run(&[], [say(" ").thinking("Hm."), say("Here.")]).exits(0).stdout, "Here.\n");
         assert_holds(&w.run(&[], [say(""), say("")]).exits(1).stderr, &["empty reply"]);
+        w.run(&["--verify", "test -e a"], [write("a", ""), say(""), say("")]).exits(0);
     }
 }
 

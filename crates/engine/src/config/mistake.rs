@@ -122,6 +122,9 @@ fn wanted(schema: &Value, found: &Value) -> Option<String> {
     let fix = match schema["type"].as_str()? {
         "string" if !found.is_string() => "write text in quotes",
         "integer" if !found.is_u64() || found == 0 => "write a whole number above 0, without quotes",
+        "integer" if schema["maximum"].is_u64() => {
+            return Some(format!("write a whole number up to {}", schema["maximum"]));
+        }
         "number" if !found.is_number() => "write a number, without quotes",
         "boolean" => "write true or false, without quotes",
         "array" if found.is_object() => "write the table's header with double brackets: [[…]]",

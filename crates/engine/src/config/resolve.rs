@@ -44,6 +44,16 @@ impl Config {
             return Err(mistake::unset(entry));
         }
         let setting = |key: &str| table().find(|entry| entry.key.get(2).is_some_and(|part| part == key));
+        if let Some(entry) = setting("api_key")
+            && let Some(name) = entry.written.as_str().and_then(|key| key.strip_prefix('$'))
+            && name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
+        {
+            return Err(mistake::bad_value(
+                &entry.key(),
+                &entry.source,
+                format!("a variable needs braces: \"${{{name}}}\""),
+            ));
+        }
         if let Some(Entry { source: Source::File { path, .. }, value, .. }) = setting("ca_file") {
             let file = paths::absolute(
                 value.as_str().unwrap_or_default(),
@@ -136,7 +146,10 @@ impl Config {
 
     /// The user's environment without the providers' keys.
     pub(crate) fn command_environment(&self, host: &Host) -> BTreeMap<OsString, OsString> {
-        let keys = self.entries.iter().filter(|entry| matches!(entry.parts()[..], ["providers", _, "api_key"]));
+        let keys = self
+            .entries
+            .iter()
+            .filter(|entry| matches!(entry.parts()[..], ["providers", _, "api_key" | "headers", ..]));
         let mut environment = host.variables.clone();
         for name in keys.flat_map(Entry::variables).chain(super::layers::DEFAULT_MODELS.map(|(name, _)| name)) {
             environment.remove(OsStr::new(name));

@@ -5,7 +5,7 @@ use skiff_protocol::{Image, Message, Part, ToolOutcome, ToolResult};
 
 use super::{Wire, extend, items_of, plain, text_of};
 use crate::draft::{Draft, Kind, Progress};
-use crate::{Endpoint, Request};
+use crate::{Endpoint, Error, Fault, Request};
 
 /// The API requires a limit, and rejects one above the model's own. Every Claude model since version 4 allows this.
 const MOST_OUTPUT_TOKENS: u64 = 32_000;
@@ -160,7 +160,15 @@ fn decode_delta(delta: &Value, index: Option<u64>, draft: &mut Draft) {
 
 fn decode_stop(message: &Value, draft: &mut Draft) {
     let Some(reason) = message["stop_reason"].as_str() else { return };
-    draft.stop(matches!(reason, "max_tokens" | "model_context_window_exceeded" | "refusal" | "pause_turn"));
+    draft.stop(matches!(reason, "max_tokens" | "pause_turn"));
+    let fault = match reason {
+        "refusal" => Some(Fault::Filtered),
+        "model_context_window_exceeded" => Some(Fault::Overflow),
+        _ => None,
+    };
+    let explanation =
+        message["stop_details"]["explanation"].as_str().map(|words| format!(": {words}")).unwrap_or_default();
+    draft.failure = fault.map(|fault| Error::new(fault, format!("the reply was stopped with `{reason}`{explanation}")));
     // Thinking that was cut before its signature can be shown, but not sent back.
     if draft.cut_off
         && let Some(last) = draft.blocks.last_mut()

@@ -5,7 +5,7 @@ use skiff_protocol::{Message, Part, ToolCall, ToolResult, Usage};
 
 use super::{Wire, extend, items_of, plain, text_of};
 use crate::draft::{Block, Draft, Kind};
-use crate::{Endpoint, Request};
+use crate::{Endpoint, Error, Fault, Request};
 
 /// Where servers put reasoning. It goes back in the field that it came in.
 const REASONING_FIELDS: [&str; 3] = ["reasoning_content", "reasoning", "reasoning_text"];
@@ -55,7 +55,12 @@ impl Wire for Chat {
         // Whether tools were called is read from the content: servers say `stop` with calls too.
         match text_of(&choice["finish_reason"]) {
             "" if !is_whole => {}
-            reason => draft.stop(matches!(reason, "length" | "model_length" | "content_filter" | "error")),
+            "content_filter" => {
+                draft.failure = Some(Error::new(Fault::Filtered, "the reply was stopped with `content_filter`"))
+            }
+            "error" if choice["error"].is_object() => draft.failure = Some(Error::reported(None, choice)),
+            "error" => draft.failure = Some(Error::new(Fault::Server, "the reply was stopped with `error`")),
+            reason => draft.stop(matches!(reason, "length" | "model_length")),
         }
     }
 }

@@ -29,13 +29,15 @@ pub struct Edited {
 
 #[derive(Debug, PartialEq)]
 pub enum Miss {
-    /// The new text already stands at this line.
+    /// The old text stands only as a part of the new text, at this line.
     AlreadyApplied(usize),
     /// The old text stands at each of these lines.
     Ambiguous(Vec<usize>),
     /// The old text matches at this line with less indentation, which a line of the new text does not have to give.
     CannotShift(usize),
     NotFound,
+    /// The old text is not there and the new text is, at this line. That may be this edit, or chance.
+    OnlyNew(usize),
 }
 
 /// One place where the old text matches, and what would go there.
@@ -49,15 +51,13 @@ struct Splice {
 pub fn replace(text: &str, replacement: Replacement<'_>) -> Result<Edited, Miss> {
     let Replacement { old, new, all } = replacement;
     let mut splices = find(text, old, new);
+    // When the indentation is the edit, one that differs from the old text's is no slip to make up for.
+    if old.lines().map(str::trim_start).eq(new.lines().map(str::trim_start)) {
+        splices.retain(|splice| !splice.is_shifted);
+    }
     let lines = |splices: &[Splice]| line_numbers(text, splices.iter().map(|splice| splice.range.start));
     let Some(first) = splices.first().map(|splice| splice.range.start) else {
-        // Short new text, such as a brace, stands in many places without ever having been put there.
-        let applied = if new.trim().is_empty() { Vec::new() } else { lines(&find(text, new, new)) };
-        return Err(match applied[..] {
-            [line] => Miss::AlreadyApplied(line),
-            [line, ..] if all => Miss::AlreadyApplied(line),
-            _ => Miss::NotFound,
-        });
+        return Err(line_of_new(text, replacement).map_or(Miss::NotFound, Miss::OnlyNew));
     };
     if splices.iter().all(|splice| is_applied(text, splice)) {
         return Err(Miss::AlreadyApplied(line_numbers(text, [first])[0]));
@@ -77,6 +77,22 @@ pub fn replace(text: &str, replacement: Replacement<'_>) -> Result<Edited, Miss>
     }
     edited.push_str(slice(text, copied..text.len()));
     Ok(Edited { text: edited, lines: lines(&splices), is_shifted: splices.iter().any(|splice| splice.is_shifted) })
+}
+
+/// Where the new text stands, if that is any sign of the edit. It is none for text that stands in many places, inside a
+/// longer word, or that would be there before the edit too, as the context of a deletion is.
+fn line_of_new(text: &str, Replacement { old, new, all }: Replacement<'_>) -> Option<usize> {
+    if new.trim().is_empty() || old.trim() != new.trim() && old.contains(new.trim()) {
+        return None;
+    }
+    let is_in_a_word = |offset| {
+        let is_letter = |c: char| c.is_alphanumeric() || c == '_';
+        slice(text, 0..offset).ends_with(is_letter) && slice(text, offset..text.len()).starts_with(is_letter)
+    };
+    let places = find(text, new, new).into_iter().map(|splice| splice.range);
+    let starts = places.filter(|range| !is_in_a_word(range.start) && !is_in_a_word(range.end)).map(|range| range.start);
+    let lines = line_numbers(text, starts);
+    lines.first().copied().filter(|_| all || lines.len() == 1)
 }
 
 /// Every place where `old` matches, overlapping ones included, by the strictest reading that finds any.

@@ -52,10 +52,10 @@ fn repeated_matches_are_listed_unless_all_are_wanted() {
 
 #[test]
 fn an_edit_that_was_already_made_is_recognised() {
-    check("a\nnew\n", "old", "new", Err(Miss::AlreadyApplied(2)));
+    check("a\nnew\n", "old", "new", Err(Miss::OnlyNew(2)));
     check("use a;\nuse b;\n", "use a;", "use a;\nuse b;", Err(Miss::AlreadyApplied(1)));
     check("f()\nf()\n", "f()\n", "f()\nf()\n", Err(Miss::AlreadyApplied(1)));
-    check("  a\n  x\n  b\n", "a\nb", "a\nx\nb", Err(Miss::AlreadyApplied(1)));
+    check("  a\n  x\n  b\n", "a\nb", "a\nx\nb", Err(Miss::OnlyNew(1)));
     check("  a\n  b\n  c\n", "a\nb", "a\nb\nc", Err(Miss::AlreadyApplied(1)));
     assert_eq!(edit("id_of(id)", "id", "id_of", true), Ok("id_of(id_of)".into()));
 }
@@ -64,6 +64,15 @@ fn an_edit_that_was_already_made_is_recognised() {
 fn common_new_text_is_no_sign_of_an_edit() {
     check("}\n}\n", "missing }", "}", Err(Miss::NotFound));
     check("a\n", "missing", "", Err(Miss::NotFound));
+    check("use a;\nuse b; \n", "use a;\nuse b;\n", "use a;\n", Err(Miss::NotFound));
+    check("timeout = 300\n", "timeout=300", "timeout = 30", Err(Miss::NotFound));
+}
+
+#[test]
+fn a_change_of_indentation_is_never_shifted() {
+    check("if a:\n    b()\n", "    b()", "        b()", Ok("if a:\n        b()\n"));
+    check("if a:\n        b()\n", "    b()", "        b()", Err(Miss::OnlyNew(2)));
+    check("if a:\n    b()\n", "        b()", "    b()", Err(Miss::OnlyNew(2)));
 }
 
 #[test]

@@ -10,6 +10,7 @@ const SPILL_BYTES: u64 = 16 << 20;
 const SPILL_FOLDER_BYTES: u64 = 256 << 20;
 /// How much is given up so that a cut falls between lines.
 const LINE_SLACK: usize = 300;
+const MOST_REDRAWS: usize = 20;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Output {
@@ -110,13 +111,21 @@ fn whole_characters(bytes: &[u8]) -> usize {
     (bytes.len().saturating_sub(3)..bytes.len()).find(is_begun).unwrap_or(bytes.len())
 }
 
-/// The text as a terminal would leave it: without colours, and with only the last state of a line that was redrawn.
+/// The text without control sequences. A carriage return ends a line, but of a line redrawn many times only the last
+/// state is kept.
 fn readable(bytes: &[u8]) -> String {
     let text = String::from_utf8_lossy(bytes).replace('\0', "\u{fffd}");
     // Line by line, so that a sequence that never ends cannot swallow the rest.
+    let strip =
+        |state| anstream::adapter::strip_str(state).to_string().replace(|c: char| c.is_control() && c != '\t', "");
     let lines = text.split('\n').map(|line| {
-        let mut states = line.rsplit('\r').map(|state| anstream::adapter::strip_str(state).to_string());
-        states.find(|state| !state.is_empty()).unwrap_or_default().replace(|c: char| c.is_control() && c != '\t', "")
+        let states: Vec<_> = line.split('\r').map(strip).filter(|state| !state.is_empty()).collect();
+        match states.split_last() {
+            Some((last, earlier)) if earlier.len() >= MOST_REDRAWS => {
+                format!("[{} earlier parts that ended in a carriage return] {last}", earlier.len())
+            }
+            _ => states.join("\n"),
+        }
     });
     lines.collect::<Vec<_>>().join("\n")
 }
@@ -157,7 +166,11 @@ mod tests {
     fn characters_are_decoded_across_pieces_and_control_sequences_go() {
         let pieces: [&[u8]; 3] =
             [b"\xe4\xb8", b"\xad\xff\0\x1b[2J\x1b[31mred\x1b[0m\r\n", b"10%\r100%\r\x1b[K\n\x1b]0;open\nnext"];
-        assert_eq!(capture(1000, &pieces).0.text, "中\u{fffd}\u{fffd}red\n100%\n\nnext");
+        assert_eq!(capture(1000, &pieces).0.text, "中\u{fffd}\u{fffd}red\n10%\n100%\n\nnext");
+        assert_eq!(
+            capture(1000, &[&b"1%\r".repeat(99), b"100%"]).0.text,
+            "[99 earlier parts that ended in a carriage return] 100%"
+        );
     }
 
     #[test]

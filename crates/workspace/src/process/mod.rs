@@ -145,7 +145,8 @@ fn drain(child: &Child, buffer: &mut [u8], capture: &Mutex<Capture>) {
 
 fn last_folder(child: &Child, buffer: &mut [u8]) -> Option<PathBuf> {
     let count = io::Read::read(&mut &child.folder, buffer).ok()?;
-    Some(OsString::from_vec(buffer[..count].strip_suffix(b"\n")?.to_vec()).into())
+    let last = buffer[..count].rsplit(|byte| *byte == 0).nth(1)?;
+    Some(OsString::from_vec(last.strip_suffix(b"\n")?.to_vec()).into())
 }
 
 fn lock(capture: &Mutex<Capture>) -> MutexGuard<'_, Capture> {

@@ -67,9 +67,12 @@ impl Shell {
         control.set_nonblocking(true)?;
         rustix::io::ioctl_fionbio(&last_folder, true)?;
 
-        // The command travels in a variable, so that a `pkill -f` in it does not match the shell that runs it.
+        // The command travels in a variable, so that a `pkill -f` in it does not match the shell that runs it. The
+        // folder is told twice, since the command may either call `exit` or replace the trap.
+        let tell_folder = format!("{{ builtin pwd -P; builtin printf \"\\0\"; }} 2>/dev/null >&{FOLDER_DESCRIPTOR}");
         let script = format!(
-            "__skiff=$SKIFF_COMMAND; unset SKIFF_COMMAND; trap '{{ builtin pwd -P >&{FOLDER_DESCRIPTOR}; }} 2>/dev/null' EXIT; eval \"$__skiff\""
+            "__skiff=$SKIFF_COMMAND; unset SKIFF_COMMAND; trap '{tell_folder}' EXIT; eval \"$__skiff\"; \
+             {{ __skiff=$?; set +x; }} 2>/dev/null; {tell_folder}; exit $__skiff"
         );
         let mut bash = Command::new(self.bash()?);
         bash.arg0("bash").args(["--norc", "-c", &script]).current_dir(folder);
