@@ -99,7 +99,7 @@ fn fill_once(folder: &Path, fill: impl FnOnce() -> Result<String>) -> Result<()>
     Ok(fs::write(mark, "")?)
 }
 
-fn output_of(command: &mut Command) -> Result<String> {
+pub fn output_of(command: &mut Command) -> Result<String> {
     let name = command.get_program().display().to_string();
     let output = command.stderr(Stdio::inherit()).output().map_err(|error| format!("cannot run `{name}`: {error}"))?;
     if !output.status.success() {

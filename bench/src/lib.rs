@@ -5,6 +5,7 @@ mod agent;
 mod figure;
 mod floor;
 mod install;
+mod masking;
 mod measurement;
 mod network;
 mod options;
@@ -29,6 +30,12 @@ pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 /// Starts twice: with the network, to build and install, and then without it, to measure.
 pub fn run() -> Result<ExitCode> {
     let options = Options::parse();
+    if options.first_mask {
+        return masking::first_use();
+    }
+    if options.masking {
+        return masking::run(&options);
+    }
     let Some(programs) = &options.programs else {
         let programs = serde_json::to_string(&install::all(&options)?)?;
         return Err(network::restart_without(&["--programs", &programs]));

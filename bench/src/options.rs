@@ -31,6 +31,18 @@ pub struct Options {
     #[arg(long, value_name = "DIR")]
     cache: Option<PathBuf>,
 
+    /// Measure masking and inspection instead, over the sources of this project's dependencies
+    #[arg(long, conflicts_with_all = ["agents", "skiff", "cache"])]
+    pub masking: bool,
+
+    /// With --masking, also print each masked line and flagged file
+    #[arg(long, requires = "masking")]
+    pub list: bool,
+
+    /// Time one first use of a vault, for `--masking`.
+    #[arg(long, hide = true)]
+    pub first_mask: bool,
+
     /// What the first start installed, as JSON.
     #[arg(long, hide = true)]
     pub programs: Option<String>,

@@ -52,6 +52,7 @@ fn goals(results: &Results) -> Vec<Row> {
     let rows = results.figures().filter_map(|figure| {
         let goal = match figure.goal? {
             Goal::AtMost(limit) => format!("≤ {limit}"),
+            Goal::Fraction { of, divisor: 1 } => format!("≤ {of}'s"),
             Goal::Fraction { of, divisor } => format!("≤ 1/{divisor} of {of}'s"),
         };
         let number = |value: f64| format!("{value:.0$}", figure.decimals);
@@ -86,7 +87,7 @@ fn grid(
     rows
 }
 
-fn spread(summary: Summary, decimals: usize) -> String {
+pub fn spread(summary: Summary, decimals: usize) -> String {
     // Three digits are more than the noise allows anyway.
     let decimals = if summary.median >= 100.0 { 0 } else { decimals };
     let [least, median, most] =
@@ -94,7 +95,7 @@ fn spread(summary: Summary, decimals: usize) -> String {
     if least == most { median } else { format!("{median} ({least}–{most})") }
 }
 
-fn table(rows: &[Row]) -> String {
+pub fn table(rows: &[Row]) -> String {
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
     let widths: Vec<_> = (0..rows[0].len()).map(width).collect();
     let rule: Row = widths.iter().map(|&width| "-".repeat(width)).collect();

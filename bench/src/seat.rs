@@ -44,6 +44,14 @@ impl Seat {
         Ok(seat)
     }
 
+    pub fn is_skiff(&self) -> bool {
+        self.agent.name == SKIFF
+    }
+
+    pub fn audit_records(&self) -> usize {
+        self.world.read(self.world.state.join("audit.jsonl")).map_or(0, |log| log.lines().count())
+    }
+
     /// Has the agent run each errand while `watch` watches. Fails unless they all ran and the agent exited with 0.
     pub fn run<T>(&self, errands: &[Errand], watch: Watch<T>) -> Result<(T, Transcript)> {
         // A file, unlike a pipe, needs no reader that would compete with the agent for a core.

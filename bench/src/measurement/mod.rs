@@ -1,6 +1,7 @@
 //! What a measurement is, and the list of them. To add one, give it a file and a place in the list.
 
 mod flood;
+mod guarded_step;
 mod memory;
 mod timing;
 
@@ -8,7 +9,8 @@ use crate::Result;
 use crate::figure::Figure;
 use crate::seat::Seat;
 
-pub const MEASUREMENTS: &[Measurement] = &[timing::MEASUREMENT, memory::MEASUREMENT, flood::MEASUREMENT];
+pub const MEASUREMENTS: &[Measurement] =
+    &[timing::MEASUREMENT, guarded_step::MEASUREMENT, memory::MEASUREMENT, flood::MEASUREMENT];
 
 /// Something that is done once a round for each agent, and gives a reading of one figure or more.
 pub struct Measurement {

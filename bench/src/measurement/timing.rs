@@ -17,7 +17,7 @@ const START: Figure =
 const STEP: Figure = Figure { name: "Shell step, ms", decimals: 1, goal: Some(Goal::Fraction { of: PI, divisor: 2 }) };
 const REQUEST: Figure = Figure { name: "First request, bytes", decimals: 0, goal: Some(Goal::AtMost(5000.0)) };
 
-const STEPS: usize = 20;
+pub const STEPS: usize = 20;
 
 fn take(seat: &Seat) -> Result<Readings> {
     let (lifetime, transcript) = seat.run(&Errand::series(STEPS), process::time)?;
@@ -34,7 +34,7 @@ fn bare() -> Result<Readings> {
     Ok(vec![(&STEP, median(steps)?)])
 }
 
-fn median(steps: Vec<Duration>) -> Result<f64> {
+pub fn median(steps: Vec<Duration>) -> Result<f64> {
     Ok(Summary::of(steps.into_iter().map(milliseconds)).ok_or("there was no step")?.median)
 }
 

@@ -8,14 +8,15 @@ use std::time::Duration;
 
 use skiff_model::Client;
 use skiff_policy::Policy;
-use skiff_protocol::{Answer, ApprovalId, Mode};
+use skiff_protocol::{Answer, ApprovalId, Mode, Problem};
 use tokio_util::sync::CancellationToken;
 
 use crate::context::Context;
+use crate::enclosure::Enclosure;
 use crate::gate::Gate;
 use crate::shell::Shell;
 use crate::turn::Turn;
-use crate::{Journal, Sources, Toolbox, lock};
+use crate::{Actor, Journal, SandboxSettings, Saver, Sources, Toolbox, lock};
 
 /// One tool result may fill about an eighth of the window, at four bytes a token.
 const WINDOW_TOKENS_PER_OUTPUT_BYTE: u64 = 2;
@@ -28,10 +29,13 @@ pub struct Setup {
     pub journal: Journal,
     pub limits: Limits,
     pub instructions: Sources,
-    /// All that commands get to see of the environment.
+    /// What commands outside the sandbox get. Those inside get a part of it.
     pub environment: BTreeMap<OsString, OsString>,
-    /// Where output goes that is too long to show.
-    pub spill_folder: PathBuf,
+    pub sandbox: SandboxSettings,
+    /// Skiff's own, for long output and copies of uncommitted work.
+    pub data_folder: PathBuf,
+    pub actor: Actor,
+    pub saver: Saver,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -39,6 +43,9 @@ pub struct Limits {
     pub steps: u32,
     /// In US dollars, for one turn.
     pub cost: Option<f64>,
+    pub tokens: Option<u64>,
+    /// In US dollars, for all runs in the project.
+    pub cost_per_day: Option<f64>,
     pub command_time: Duration,
     pub verify_time: Duration,
 }
@@ -53,21 +60,38 @@ pub struct Agent {
 
 impl Agent {
     pub fn new(setup: Setup) -> Self {
-        let Setup { client, policy, toolbox, journal, limits, instructions, environment, spill_folder } = setup;
+        let Setup {
+            client,
+            policy,
+            toolbox,
+            journal,
+            limits,
+            instructions,
+            environment,
+            sandbox,
+            data_folder,
+            actor,
+            saver,
+        } = setup;
         let endpoint = client.endpoint();
         let output_bytes =
             (endpoint.context_window / WINDOW_TOKENS_PER_OUTPUT_BYTE).clamp(OUTPUT_BYTES.0, OUTPUT_BYTES.1) as usize;
-        let bash = skiff_workspace::process::Shell { environment, output_bytes, spill_folder };
+        let bash =
+            skiff_workspace::process::Shell { environment, output_bytes, spill_folder: data_folder.join("output") };
         let context = Arc::new(Context {
             places: policy.places.clone(),
-            shell: Shell::new(bash, policy.places.folder.clone(), limits.command_time),
+            enclosure: Enclosure::new(bash, sandbox, data_folder.clone(), &policy.places),
+            data_folder,
+            actor,
+            model: endpoint.name.to_string(),
+            shell: Shell::new(policy.places.folder.clone(), limits.command_time),
             policy: Mutex::new(policy),
             journal,
             seen: Mutex::default(),
             output_bytes,
             takes_images: endpoint.takes_images,
         });
-        Self { client, gate: Gate::new(toolbox, context.clone()), context, instructions, limits }
+        Self { client, gate: Gate::new(toolbox, context.clone(), saver), context, instructions, limits }
     }
 
     /// Runs one turn. However it ends, its last event is a result. Turns must not overlap.
@@ -77,6 +101,11 @@ impl Agent {
 
     pub fn answer(&self, id: ApprovalId, answer: Answer) {
         self.gate.answer(id, answer);
+    }
+
+    /// Audits that the user has chosen to leave a secret unmasked.
+    pub fn audit_reveal(&self, which: &str) -> Result<(), Problem> {
+        self.gate.audit_reveal(which)
     }
 
     pub fn set_mode(&self, mode: Mode) {
@@ -90,5 +119,6 @@ impl Agent {
     /// Ends the background jobs, and waits until they are gone.
     pub async fn close(&self) {
         self.context.shell.kill_jobs().await;
+        let _ = self.gate.sweep(true).await;
     }
 }

@@ -1,20 +1,26 @@
 //! What the tools of one agent share.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use skiff_policy::{Places, Policy, Target};
 use skiff_workspace::paths;
 
-use crate::Journal;
+use crate::enclosure::Enclosure;
 use crate::seen::Seen;
 use crate::shell::Shell;
+use crate::{Actor, Journal};
 
 pub(crate) struct Context {
     pub(crate) places: Places,
     pub(crate) policy: Mutex<Policy>,
     pub(crate) journal: Journal,
     pub(crate) shell: Shell,
+    pub(crate) enclosure: Enclosure,
+    pub(crate) data_folder: PathBuf,
+    pub(crate) actor: Actor,
+    /// `PROVIDER/MODEL`.
+    pub(crate) model: String,
     pub(crate) seen: Mutex<Seen>,
     /// How much one tool result may show.
     pub(crate) output_bytes: usize,

@@ -2,14 +2,19 @@
 
 mod agent;
 mod arguments;
+mod budget;
 mod changes;
 mod context;
+mod enclosure;
+mod facts;
 mod gate;
 mod history;
 mod instructions;
 mod journal;
 mod prompt;
 mod repetition;
+mod safekeeping;
+mod secrets;
 mod seen;
 mod shell;
 mod tool;
@@ -20,6 +25,9 @@ mod turn;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use agent::{Agent, Limits, Setup};
+pub use enclosure::{SandboxSettings, Widening};
+pub use facts::Disk;
+pub use gate::{Actor, Saver};
 pub use instructions::Sources;
 pub use journal::Journal;
 pub use toolbox::Toolbox;

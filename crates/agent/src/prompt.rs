@@ -2,17 +2,30 @@
 //!
 //! The system prompt is fixed when a session starts. Whatever changes later arrives as a note.
 
+use skiff_policy::inspection;
 use skiff_protocol::{Event, Mode, Problem, Topic};
 
 use crate::{Agent, lock};
 
+const ENV_FILES: [&str; 2] = [".env", ".env.local"];
 const SYSTEM: &str = include_str!("../prompts/system.md");
 
 /// Logs the prompt, with the preamble before it in a new session, or what has changed after it in an old one.
 pub(crate) async fn open_turn(agent: &Agent, prompt: String) -> Result<(), Problem> {
     let (journal, places) = (agent.journal(), &agent.context.places);
-    let (instructions, warnings) = agent.instructions.load(places);
-    let surroundings = format!("Working folder: {}{instructions}", places.folder.display());
+    // The prompt may quote a value from one of these.
+    for folder in [&places.project, &places.folder] {
+        ENV_FILES.iter().for_each(|name| journal.secrets.study(&folder.join(name)));
+    }
+    let (instructions, mut warnings) = agent.instructions.load(places);
+    if inspection::has_hidden_characters(&instructions) {
+        lock(&agent.context.policy).is_wary = true;
+        warnings.push(
+            Problem::new("an instruction file has hidden characters").hint("network access asks until they are gone"),
+        );
+    }
+    let mut surroundings = format!("Working folder: {}{instructions}", places.folder.display());
+    journal.secrets.mask_in_place(&mut surroundings);
     let history = journal.history();
     let told = history.last_note(Topic::Context).or(history.preamble.as_deref().map(|(system, _)| system.as_str()));
     if told.is_none() {

@@ -52,7 +52,9 @@ impl Seen {
     /// `shown` are the lines, counted from 0, that a read showed in full.
     pub(crate) fn read(&mut self, path: &Path, text: &str, shown: &[Range<usize>]) {
         let mut sight = Sight::of(path, text, false);
-        shown.iter().for_each(|range| sight.lines[range.clone()].fill(true));
+        for range in shown {
+            sight.lines.get_mut(range.clone()).unwrap_or_default().fill(true);
+        }
         self.pending.push(sight);
     }
 

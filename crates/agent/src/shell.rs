@@ -1,8 +1,9 @@
 //! An agent's shell: the folder that lasts between its commands, and the jobs that outlast them.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -26,13 +27,21 @@ pub(crate) struct Run {
     pub(crate) command: String,
     pub(crate) folder: PathBuf,
     pub(crate) purpose: Option<String>,
-    /// Ends the command. Without one, it moves to the background after the default time.
-    pub(crate) timeout: Option<Duration>,
-    pub(crate) in_background: bool,
+    pub(crate) network: bool,
+    pub(crate) ending: Ending,
+}
+
+/// How long a command is waited for. A timeout ends it.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Ending {
+    /// With no timeout, it moves to the background after the default time.
+    Foreground(Option<Duration>),
+    Background(Option<Duration>),
+    /// The user's own check, which leaves nothing running and does not move the shell.
+    Check(Duration),
 }
 
 pub(crate) struct Shell {
-    bash: process::Shell,
     working_folder: PathBuf,
     default_time: Duration,
     folder: Mutex<PathBuf>,
@@ -49,8 +58,8 @@ pub(crate) struct Job {
 }
 
 impl Shell {
-    pub(crate) fn new(bash: process::Shell, working_folder: PathBuf, default_time: Duration) -> Self {
-        Self { bash, folder: Mutex::new(working_folder.clone()), working_folder, default_time, jobs: Mutex::default() }
+    pub(crate) fn new(working_folder: PathBuf, default_time: Duration) -> Self {
+        Self { folder: Mutex::new(working_folder.clone()), working_folder, default_time, jobs: Mutex::default() }
     }
 
     /// Where the next command starts.
@@ -68,20 +77,39 @@ impl Shell {
         ))
     }
 
-    pub(crate) async fn run(&self, run: Run, cancel: &CancellationToken) -> Fallible<Output> {
-        if run.in_background && self.is_full() {
+    pub(crate) async fn run(
+        &self,
+        run: &Run,
+        start: impl FnOnce() -> io::Result<Process>,
+        cancel: &CancellationToken,
+    ) -> Fallible<Output> {
+        let (in_background, is_check) =
+            (matches!(run.ending, Ending::Background(_)), matches!(run.ending, Ending::Check(_)));
+        if in_background && self.is_full() {
             return Err(format!("Not run: {MOST_RUNNING_JOBS} jobs are running. Kill one with Jobs first."));
         }
-        let job = self.start(&run.command, &run.folder)?;
-        let patience = if run.in_background { BACKGROUND_HEAD_START } else { run.timeout.unwrap_or(self.default_time) };
+        let process = Arc::new(start().map_err(|error| format!("Cannot run the command: {error}."))?);
+        let job =
+            Job { process, command: text::clip(&run.command, 100).into(), started: Instant::now(), is_reported: false };
+        let (patience, is_deadline) = match run.ending {
+            Ending::Foreground(Some(timeout)) | Ending::Check(timeout) => (timeout, true),
+            Ending::Foreground(None) => (self.default_time, false),
+            Ending::Background(timeout) => {
+                timeout.into_iter().for_each(|timeout| job.process.kill_after(timeout));
+                (BACKGROUND_HEAD_START, false)
+            }
+        };
         let process = &job.process;
         let is_interrupted = tokio::select! {
             () = process.exited() => false,
             () = sleep(patience) => false,
             () = cancel.cancelled() => true,
         };
+        if is_check && process.state().exit.is_some() {
+            process.kill().await;
+        }
         let State { exit, has_ended } = process.state();
-        let is_overdue = exit.is_none() && !run.in_background && run.timeout.is_some();
+        let is_overdue = exit.is_none() && is_deadline;
         if is_interrupted || is_overdue || (!has_ended && self.is_full()) {
             process.kill().await;
             return Ok(match (is_interrupted, is_overdue) {
@@ -99,7 +127,7 @@ impl Shell {
         let mut output = match &exit {
             Some(exit) if exit.status.success() => output(process, ToolOutcome::Done, ""),
             Some(_) => output(process, ToolOutcome::Failed, &job.status()),
-            None if run.in_background => output(process, ToolOutcome::Done, "Started."),
+            None if in_background => output(process, ToolOutcome::Done, "Started."),
             None => output(
                 process,
                 ToolOutcome::Done,
@@ -107,7 +135,7 @@ impl Shell {
             ),
         };
         if let Some(folder) =
-            exit.and_then(|exit| exit.folder).filter(|folder| !run.in_background && *folder != run.folder)
+            exit.and_then(|exit| exit.folder).filter(|folder| !in_background && !is_check && *folder != run.folder)
         {
             let aside = if folder == self.working_folder {
                 ""
@@ -118,26 +146,10 @@ impl Shell {
             *lock(&self.folder) = folder;
         }
         if !has_ended {
-            if let Some(timeout) = run.timeout.filter(|_| run.in_background) {
-                job.process.kill_after(timeout);
-            }
             let id = self.keep(job);
             output.footer += &format!("\n[It goes on as job {id}. Jobs can read, wait for or kill it.]");
         }
         Ok(output)
-    }
-
-    /// Runs the user's own check, in the working folder. Nothing of it is left running.
-    pub(crate) async fn check(&self, command: &str, timeout: Duration, cancel: &CancellationToken) -> Fallible<Output> {
-        let job = self.start(command, &self.working_folder)?;
-        cancel.run_until_cancelled(tokio::time::timeout(timeout, job.process.exited())).await;
-        let exit = job.process.state().exit;
-        job.process.kill().await;
-        Ok(match exit {
-            Some(exit) if exit.status.success() => output(&job.process, ToolOutcome::Done, ""),
-            Some(_) => output(&job.process, ToolOutcome::Failed, &job.status()),
-            None => output(&job.process, ToolOutcome::Failed, &format!("Killed: it did not end within {timeout:?}.")),
-        })
     }
 
     pub(crate) fn job(&self, id: u32) -> Fallible<Job> {
@@ -170,16 +182,6 @@ impl Shell {
     pub(crate) async fn kill_jobs(&self) {
         let jobs = std::mem::take(&mut *lock(&self.jobs));
         join_all(jobs.values().map(|job| job.process.kill())).await;
-    }
-
-    fn start(&self, command: &str, folder: &Path) -> Fallible<Job> {
-        let process = self.bash.start(command, folder).map_err(|error| format!("Cannot run the command: {error}."))?;
-        Ok(Job {
-            process: Arc::new(process),
-            command: text::clip(command, 100).into(),
-            started: Instant::now(),
-            is_reported: false,
-        })
     }
 
     pub(crate) fn has_jobs_running(&self) -> bool {
@@ -224,6 +226,8 @@ fn output(process: &Process, outcome: ToolOutcome, remark: &str) -> Output {
         text = format!("{}\n[{remark}]", text.trim_end()).trim_start_matches('\n').into();
     }
     let mut output = Output::new(outcome, text);
+    output.exit_status =
+        process.state().exit.and_then(|exit| exit.status.code().or(exit.status.signal().map(|signal| 128 + signal)));
     if let Some(spill) = spill {
         let (saved, total) = (spill.saved_bytes, spill.total_bytes);
         let part =

@@ -69,6 +69,8 @@ pub(crate) struct FileChange {
     pub(crate) after: Content,
     /// Set if this changes only a part of the file.
     pub(crate) edit: Option<Trace>,
+    /// The placeholders whose values it writes, though they came from elsewhere.
+    pub(crate) foreign_secrets: Vec<String>,
     /// What to tell the model once it is written.
     pub(crate) report: String,
 }
@@ -85,11 +87,13 @@ pub(crate) struct Output {
     /// Shown after the text. It holds what differs between two runs that did the same, such as a job's number.
     pub(crate) footer: String,
     pub(crate) image: Option<Image>,
+    /// Of a command that has ended. A signal counts as 128 plus its number.
+    pub(crate) exit_status: Option<i32>,
 }
 
 impl Output {
     pub(crate) fn new(outcome: ToolOutcome, text: impl Into<String>) -> Self {
-        Self { outcome, text: text.into(), footer: String::new(), image: None }
+        Self { outcome, text: text.into(), footer: String::new(), image: None, exit_status: None }
     }
 
     pub(crate) fn done(text: impl Into<String>) -> Self {

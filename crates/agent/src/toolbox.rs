@@ -69,37 +69,38 @@ impl Toolbox {
         listed.into_iter().map(|entry| entry.spec.clone()).chain([use_spec(&lines.collect::<String>())]).collect()
     }
 
-    /// Validates a call and has its tool declare the action. The name is the inner tool's if it came through `Use`.
-    pub(crate) fn declare(&self, call: &ToolCall, context: &Arc<Context>) -> (String, Fallible<Action>) {
-        let mut name = call.name.clone();
+    /// Validates a call and has its tool declare the action. For a call through `Use`, the name and the arguments are the
+    /// inner tool's.
+    pub(crate) fn declare(&self, call: &ToolCall, context: &Arc<Context>) -> (String, Input, Fallible<Action>) {
+        let (mut name, mut input) = (call.name.clone(), call.input.clone());
         let action = match &call.flaw {
             Some(flaw) => Err(format!("Not run: {flaw}.")),
-            None => self.declare_named(&mut name, call.input.clone(), context),
+            None => self.declare_named(&mut name, &mut input, context),
         };
-        (name, action)
+        (name, input, action)
     }
 
-    fn declare_named(&self, name: &mut String, mut input: Input, context: &Arc<Context>) -> Fallible<Action> {
+    fn declare_named(&self, name: &mut String, input: &mut Input, context: &Arc<Context>) -> Fallible<Action> {
         if name == USE {
             // Some providers reject open objects, so the input may come as JSON text.
             if let Some(Value::String(text)) = input.get("input") {
                 input["input"] = serde_json::from_str(text)
                     .map_err(|error| format!("Not run: `input` is not valid JSON ({error})."))?;
             }
-            arguments::check(&use_spec(""), &mut input)?;
+            arguments::check(&use_spec(""), input)?;
             let wanted = input["tool"].as_str().unwrap_or_default().to_owned();
             let Some(Value::Object(inner)) = input.remove("input") else { return Ok(self.describe(wanted, context)) };
             if wanted == USE {
                 return Err("Not run: Use cannot call itself. Give the other tool's name as `tool`.".into());
             }
-            (*name, input) = (wanted, inner);
+            (*name, *input) = (wanted, inner);
         }
         let Some(entry) = self.entries.iter().find(|entry| entry.spec.name == *name) else {
             let names = self.names().collect::<Vec<_>>().join(", ");
             return Err(format!("Not run: there is no tool `{}`. The tools are {names}.", text::clip(name, 80)));
         };
-        arguments::check(&entry.spec, &mut input)?;
-        entry.tool.declare(input, context)
+        arguments::check(&entry.spec, input)?;
+        entry.tool.declare(input.clone(), context)
     }
 
     /// The schemas of the tools that `wanted` names, or else of the extras that share a word with it.

@@ -3,13 +3,13 @@
 use std::time::{Duration, Instant};
 
 use skiff_model::{Fault, Request, is_runaway};
-use skiff_protocol::{Dropped, Event, Part, Problem, Reply, Status, ToolOutcome, Topic, TurnResult, Usage, text};
+use skiff_protocol::{Dropped, Event, Part, Problem, Reply, Status, ToolOutcome, Topic, TurnResult, Usage};
 use tokio_util::sync::CancellationToken;
 
+use crate::budget::Budget;
 use crate::changes::Changes;
 use crate::gate::{Passage, Unanswered};
 use crate::repetition::{Progress, Repetition};
-use crate::tool::Output;
 use crate::{Agent, Journal, prompt};
 
 const MOST_VERIFY_FEEDBACKS: u32 = 3;
@@ -25,6 +25,7 @@ pub(crate) struct Turn<'a> {
     verify: Option<String>,
     passage: Passage,
     repetition: Repetition,
+    budget: Budget,
     answer: String,
     /// What the model said beside its latest calls, once it has made any.
     last_words: Option<String>,
@@ -57,6 +58,7 @@ impl<'a> Turn<'a> {
             verify,
             passage: Passage { cancel, changes, unanswered: Unanswered::default() },
             repetition: Repetition::default(),
+            budget: Budget::default(),
             answer: String::new(),
             last_words: None,
             usage: Usage::zero(),
@@ -68,7 +70,8 @@ impl<'a> Turn<'a> {
     }
 
     pub(crate) async fn run(mut self, prompt: String) {
-        let Stop(mut status, mut error) = self.steps(prompt).await.err().unwrap_or(Stop(Status::Done, None));
+        let ending = self.steps(prompt).await.and(self.agent.gate.end_turn().await.map_err(Stop::from));
+        let Stop(mut status, mut error) = ending.err().unwrap_or(Stop(Status::Done, None));
         // A missing approval is the likely cause of a limit or a failed check, and the thing to mend first.
         let could_be_the_cause =
             matches!(status, Status::Done | Status::Limit) || self.verify_feedbacks > MOST_VERIFY_FEEDBACKS;
@@ -94,7 +97,7 @@ impl<'a> Turn<'a> {
                 .await?;
         }
         loop {
-            self.check_limits()?;
+            self.check_limits().await?;
             prompt::note_mode(self.agent).await?;
             let news = self.agent.context.shell.news();
             if !news.is_empty() {
@@ -111,20 +114,23 @@ impl<'a> Turn<'a> {
         }
     }
 
-    fn check_limits(&self) -> Result<(), Stop> {
-        let limits = self.agent.limits;
+    async fn check_limits(&mut self) -> Result<(), Stop> {
         self.check_interrupt()?;
-        if self.steps >= limits.steps {
-            let message = format!("stopped at the limit of {}", text::count(limits.steps as usize, "step"));
-            return Err(limit(message, "go on with --continue, or raise --max-steps"));
+        let limits = &self.agent.limits;
+        let today = limits.cost_per_day.map(|_| self.spend(0.0)).transpose()?;
+        let warnings = self
+            .budget
+            .check(limits, self.steps, &self.usage, today)
+            .map_err(|problem| Stop(Status::Limit, Some(problem)))?;
+        for warning in warnings {
+            self.journal.record(Event::Warning(warning)).await?;
         }
-        match limits.cost.zip(self.usage.cost) {
-            Some((most, spent)) if spent >= most => Err(limit(
-                format!("stopped after spending ${spent:.4}, with a limit of ${most}"),
-                "go on with --continue, or raise --max-cost",
-            )),
-            _ => Ok(()),
-        }
+        Ok(())
+    }
+
+    /// Returns what the project has cost today.
+    fn spend(&self, cost: f64) -> Result<f64, Problem> {
+        self.journal.with_store(|store| store.spend(&self.agent.context.places.project, cost))
     }
 
     fn check_interrupt(&self) -> Result<(), Stop> {
@@ -169,6 +175,7 @@ impl<'a> Turn<'a> {
         };
         self.steps += 1;
         self.usage += reply.usage;
+        reply.usage.cost.map(|cost| self.spend(cost)).transpose()?;
         journal.record(Event::Reply(reply.clone())).await?;
         Ok(reply)
     }
@@ -255,8 +262,7 @@ impl<'a> Turn<'a> {
         let Some(command) = &self.verify else { return Ok(true) };
         let context = &self.agent.context;
         self.journal.record(Event::VerifyStart { command: command.clone() }).await?;
-        let check = context.shell.check(command, self.agent.limits.verify_time, &self.passage.cancel);
-        let output = check.await.unwrap_or_else(Output::failed);
+        let output = self.agent.gate.verify(command, self.agent.limits.verify_time, &self.passage).await?;
         self.check_interrupt()?;
         let (passed, output) = (output.outcome == ToolOutcome::Done, output.render(2 * context.output_bytes));
         self.journal.record(Event::VerifyResult { passed, output: output.clone() }).await?;

@@ -26,6 +26,9 @@ struct Cli {
 enum Command {
     Run(commands::run::Arguments),
     Config(commands::config::Arguments),
+    Trust(commands::trust::Arguments),
+    Rules(commands::rules::Arguments),
+    Audit(commands::audit::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -33,6 +36,9 @@ fn main() -> ExitCode {
     let outcome = Host::new(".".as_ref(), std::env::vars_os()).and_then(|host| match command {
         Command::Run(arguments) => commands::run::run(arguments, &host),
         Command::Config(arguments) => commands::config::run(arguments, &host),
+        Command::Trust(arguments) => commands::trust::run(arguments, &host),
+        Command::Rules(arguments) => commands::rules::run(arguments, &host),
+        Command::Audit(arguments) => commands::audit::run(arguments, &host),
     });
     outcome.unwrap_or_else(|problem: Problem| {
         screen::Stderr::new().error(&problem);

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use skiff_protocol::Problem;
+use sha2::{Digest, Sha256};
+use skiff_protocol::{Problem, text};
 use skiff_workspace::paths;
 
 #[derive(Debug, Clone)]
@@ -50,6 +51,22 @@ impl Host {
         })
     }
 
+    /// The root of the repository that holds the working folder, or else that folder.
+    pub fn project(&self) -> &Path {
+        &self.project
+    }
+
+    /// Where Skiff keeps what the user has decided about this project.
+    pub(crate) fn project_folder(&self) -> PathBuf {
+        let name = self.project.file_name().unwrap_or_default().to_string_lossy();
+        let digest = digest(self.project.as_os_str().as_encoded_bytes());
+        self.config_folder.join("projects").join(format!("{}-{}", text::head(&name, 60), text::head(&digest, 24)))
+    }
+
+    pub(crate) fn store_path(&self) -> PathBuf {
+        self.data_folder.join("skiff.db")
+    }
+
     /// `None` if it is unset, empty or not UTF-8.
     pub(crate) fn variable(&self, name: &str) -> Option<&str> {
         self.variables.get(OsStr::new(name))?.to_str().filter(|value| !value.is_empty())
@@ -66,4 +83,9 @@ impl Host {
             None => path.display().to_string(),
         }
     }
+}
+
+/// SHA-256, in hexadecimal.
+pub(crate) fn digest(bytes: impl AsRef<[u8]>) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -3,6 +3,7 @@
 pub mod config;
 mod host;
 mod open;
+pub mod oversight;
 mod session;
 
 pub use host::Host;

@@ -1,127 +1,281 @@
-//! Judges a shell script by every command and redirect in it.
+//! Judges a shell script by every command and redirect in it, and says where it runs.
 
 use std::path::Path;
 
 use skiff_protocol::Mode;
 
+use crate::risk::{self, Risk, Tier};
 use crate::rule::escape;
-use crate::shell::{Clarity, Command, Word};
-use crate::{Kind, Policy, Rule, Script, Target, Verdict};
+use crate::shell::{Clarity, Command};
+use crate::{Facts, Kind, Placement, Policy, Rule, Script, Target, Verdict};
 
 /// Programs whose first argument says what they will do, so that a rule for one use can cover the like.
 const WITH_SUBCOMMANDS: &[&str] =
     &["cargo", "dotnet", "git", "go", "gradle", "just", "make", "mvn", "npm", "pnpm", "yarn"];
-const MOST_LEADING_OPTIONS: usize = 16;
 
-impl Policy {
-    pub(crate) fn judge_script(&self, script: &Script, network: bool, locate: &dyn Fn(&Path) -> Target) -> Verdict {
-        let restrictions = script.all_commands().into_iter().map(|command| self.restrictions_on(command));
-        let has_read_rules = self.rules.iter().any(|rule| rule.kind != Kind::Allow && rule.is_about("Read"));
-        let reads = script.mentions.iter().filter(|_| has_read_rules).map(|path| self.judge_read(&locate(path)));
-        let is_granted = self.rules_of(Kind::Allow).any(|rule| rule.is_exactly(&script.text));
-        let writes = script.writes.iter().map(|path| match path.as_deref().map(locate) {
-            Some(target) => match self.judge_write("Bash", &target) {
-                Verdict::Ask { rules, .. } if !rules.is_empty() && (is_granted || self.is_scratch(&target)) => {
-                    Verdict::Allow
-                }
-                verdict => verdict,
-            },
-            None => Verdict::Allow,
-        });
-        let unseen = self.rules.iter().find(|rule| rule.kind != Kind::Allow && rule.is_about("Bash"));
-        let unseen = unseen
-            .filter(|_| script.clarity >= Clarity::Hidden)
-            .map(|rule| Verdict::always_ask(format!("part of it cannot be checked against the rule {rule}")));
-        let by_mode = self.mode_on_script(script, network, is_granted);
-        [by_mode].into_iter().chain(restrictions).chain(reads).chain(writes).chain(unseen).collect()
-    }
+pub(crate) struct Hearing<'a> {
+    policy: &'a Policy,
+    facts: &'a dyn Facts,
+    script: &'a Script,
+    network: bool,
+    /// Every command, those inside wrappers too.
+    risks: Vec<(&'a Command, Vec<Risk>)>,
+    /// An allow rule that is this very text.
+    grant: Option<&'a Rule>,
+}
 
-    fn is_scratch(&self, target: &Target) -> bool {
-        self.mode == Mode::Auto && target.real.starts_with(&self.places.temporary)
-    }
-
-    fn mode_on_script(&self, script: &Script, network: bool, is_granted: bool) -> Verdict {
-        let reason = match self.mode {
-            _ if script.is_read_only() && !network => return Verdict::Allow,
-            Mode::Plan => {
-                return Verdict::Deny { reason: "plan mode runs only commands that are known to be read-only".into() };
-            }
-            Mode::Yolo => return Verdict::Allow,
-            _ if is_granted || self.rules_of(Kind::Allow).any(|rule| rule.covers_tool("Bash")) => {
-                return Verdict::Allow;
-            }
-            _ if network => "it needs the network",
-            Mode::Auto => return Verdict::Allow,
-            Mode::Ask => "commands need approval in ask mode",
-        };
-        let mut unallowed = Vec::new();
-        script.commands.iter().for_each(|command| self.find_unallowed(command, &mut unallowed));
-        let is_plain = script.clarity == Clarity::Plain && script.writes.iter().all(Option::is_some);
-        let rules =
-            if is_plain { unallowed.into_iter().map(suggestion).collect() } else { vec![escape(script.text.trim())] };
-        rules
+impl<'a> Hearing<'a> {
+    pub(crate) fn new(policy: &'a Policy, script: &'a Script, network: bool, facts: &'a dyn Facts) -> Self {
+        let risks = script
+            .all_commands()
             .into_iter()
-            .map(|rule| Verdict::Ask { reason: reason.into(), rules: vec![format!("Bash({rule})")] })
+            .map(|command| (command, risk::of(command, &policy.places, facts)))
+            .collect();
+        Self {
+            policy,
+            facts,
+            script,
+            network,
+            risks,
+            grant: policy.rules_of(Kind::Allow).find(|rule| rule.is_exactly(&script.text)),
+        }
+    }
+
+    pub(crate) fn discards_work(&self) -> bool {
+        self.risks.iter().flat_map(|(_, risks)| risks).any(|risk| risk.tier == Tier::Discard)
+    }
+
+    pub(crate) fn judge(&self) -> (Verdict, Placement) {
+        let verdict: Verdict = [self.by_mode(), self.restrictions(), self.reads(), self.writes()].into_iter().collect();
+        let Policy { mode, has_sandbox, is_wary, .. } = *self.policy;
+        let placement = match &verdict {
+            _ if mode == Mode::Yolo || !has_sandbox => return (verdict, Placement::Outside),
+            _ if mode == Mode::Plan => Placement::ReadOnly,
+            Verdict::Ask(question) if question.leaves_sandbox => Placement::Outside,
+            _ if self.is_listed_as_outside() => Placement::Outside,
+            _ if self.script.is_read_only() => Placement::ReadOnly,
+            _ if self.git_writes().next().is_some() && (self.grant.is_some() || self.is_only_git()) => {
+                Placement::Outside
+            }
+            _ => Placement::Sandbox,
+        };
+        if is_wary && (self.network || placement == Placement::Outside) {
+            let reason = "it can reach the network, and this turn has read text that may be aimed at the agent";
+            return (verdict.and(Verdict::always_ask(reason.into())), placement);
+        }
+        (verdict, placement)
+    }
+
+    fn by_mode(&self) -> Verdict {
+        let Policy { mode, has_sandbox, .. } = *self.policy;
+        match mode {
+            Mode::Yolo => return Verdict::FREE,
+            Mode::Plan if self.network => return Verdict::Deny { reason: "plan mode has no network".into() },
+            _ if self.script.is_read_only() && !self.network => return Verdict::FREE,
+            Mode::Plan if !has_sandbox => {
+                return Verdict::Deny {
+                    reason: "with no sandbox, plan mode runs only commands that are known to be read-only".into(),
+                };
+            }
+            Mode::Plan => {
+                let risk = self.risks.iter().flat_map(|(_, risks)| risks).find(|risk| risk.tier != Tier::Runs);
+                return risk.map_or(Verdict::FREE, |risk| Verdict::Deny {
+                    reason: format!("plan mode changes nothing, and {}", risk.reason),
+                });
+            }
+            Mode::Ask | Mode::Auto => {}
+        }
+        if let Some(grant) = self.grant {
+            return grant.verdict();
+        }
+        let reason = match mode {
+            _ if self.script.clarity >= Clarity::Hidden => Some("Skiff cannot tell which commands it runs"),
+            _ if self.network => Some("it needs the network"),
+            Mode::Ask => Some("commands need approval in ask mode"),
+            _ => (!has_sandbox).then_some("there is no sandbox to run it in"),
+        };
+        let verdict =
+            [self.high_risks(), self.git(), reason.map_or(Verdict::FREE, |reason| self.unless_allowed(reason))];
+        // One rule for the whole text settles everything, so it is all that is offered.
+        let whole = self.exact_rule();
+        verdict.into_iter().collect::<Verdict>().with(|question| {
+            if question.rules.contains(&whole) {
+                question.rules = vec![whole];
+            }
+        })
+    }
+
+    fn high_risks(&self) -> Verdict {
+        let each = self
+            .risks
+            .iter()
+            .flat_map(|(command, risks)| risks.iter().filter(|risk| risk.is_high()).map(move |risk| (command, risk)));
+        let verdicts = each.map(|(command, risk)| {
+            let is_meant =
+                |rule: &&Rule| rule.fixed_start().is_some_and(|(start, is_all)| is_all || risk.is_named_by(&start));
+            let rule = self.allowing(command).find(is_meant);
+            rule.map_or_else(|| Verdict::ask(risk.reason, self.exact_rule()), Rule::verdict)
+        });
+        let download =
+            risk::runs_a_download(self.script).then(|| Verdict::ask("it runs what it downloads", self.exact_rule()));
+        verdicts.chain(download).collect::<Verdict>().with(|question| question.is_high_risk = true)
+    }
+
+    fn git(&self) -> Verdict {
+        let verdicts = self.git_writes().map(|(command, risk)| match self.allowing(command).next() {
+            Some(rule) => rule.verdict(),
+            None if self.is_listed_as_outside() => Verdict::FREE,
+            None => Verdict::ask(risk.reason, if self.is_only_git() { suggestion(command) } else { self.exact_rule() }),
+        });
+        verdicts.collect::<Verdict>().with(|question| question.leaves_sandbox = true)
+    }
+
+    fn git_writes(&self) -> impl Iterator<Item = (&'a Command, &Risk)> {
+        self.risks
+            .iter()
+            .filter_map(|(command, risks)| Some((*command, risks.iter().find(|risk| risk.tier == Tier::Git)?)))
+    }
+
+    /// Whether letting it out of the sandbox lets out nothing but git, at work on the project's own repository.
+    fn is_only_git(&self) -> bool {
+        let is_plain_git = |(command, risks): &(&Command, Vec<Risk>)| {
+            let words: Vec<_> = command.words.iter().map(|word| word.text.as_str()).collect();
+            let is_value = |index: usize| index > 0 && matches!(words[index - 1], "-m" | "-am" | "--message");
+            matches!(words[..], ["git", subcommand, ..] if !subcommand.starts_with('-'))
+                && command.has_harmless_variables()
+                && command
+                    .words
+                    .iter()
+                    .enumerate()
+                    .all(|(index, word)| !word.expands || is_value(index) && word.is_quoted)
+                && risks.iter().any(|risk| risk.tier == Tier::Git)
+                && risks.iter().all(|risk| risk.tier != Tier::Runs)
+        };
+        self.is_plain()
+            && self.script.writes.is_empty()
+            && self
+                .script
+                .folders
+                .iter()
+                .all(|folder| folder.as_deref().is_some_and(|folder| self.facts.is_in_the_repository(folder)))
+            && self.risks.iter().all(|entry| entry.0.is_read_only() || is_plain_git(entry))
+    }
+
+    fn is_listed_as_outside(&self) -> bool {
+        let is_listed = |command: &Command| self.policy.rules_of(Kind::Outside).any(|rule| covers(rule, command));
+        let commands = &self.script.commands;
+        self.is_plain()
+            && commands.iter().any(is_listed)
+            && commands.iter().all(|command| is_listed(command) || command.is_read_only())
+    }
+
+    fn is_plain(&self) -> bool {
+        self.script.clarity == Clarity::Plain && self.script.writes.iter().all(Option::is_some)
+    }
+
+    fn unless_allowed(&self, reason: &str) -> Verdict {
+        let everything = self.policy.rules_of(Kind::Allow).find(|rule| rule.covers_tool("Bash"));
+        match everything {
+            Some(rule) if self.script.clarity < Clarity::Hidden => rule.verdict(),
+            _ if !self.is_plain() || self.network && self.script.is_read_only() => {
+                Verdict::ask(reason, self.exact_rule())
+            }
+            _ => self.script.commands.iter().map(|command| self.command_unless_allowed(command, reason)).collect(),
+        }
+    }
+
+    fn command_unless_allowed(&self, command: &Command, reason: &str) -> Verdict {
+        match self.allowing(command).next() {
+            Some(rule) => rule.verdict(),
+            None if command.is_read_only() => Verdict::FREE,
+            None if command.is_transparent && command.has_harmless_variables() => {
+                command.inner.iter().map(|inner| self.command_unless_allowed(inner, reason)).collect()
+            }
+            None => Verdict::ask(reason, suggestion(command)),
+        }
+    }
+
+    fn allowing(&self, command: &Command) -> impl Iterator<Item = &Rule> {
+        self.policy.rules_of(Kind::Allow).filter(move |rule| covers(rule, command))
+    }
+
+    fn exact_rule(&self) -> String {
+        format!("Bash({})", escape(self.script.text.trim()))
+    }
+
+    fn restrictions(&self) -> Verdict {
+        let judge = |rule: &Rule| {
+            let unseen = (self.script.clarity >= Clarity::Hidden)
+                .then(|| Verdict::always_ask(format!("part of it cannot be checked against the rule {rule}")));
+            self.risks.iter().map(|(command, _)| restriction(rule, command)).chain(unseen).collect::<Verdict>()
+        };
+        self.policy.restricting().filter(|rule| rule.is_about("Bash")).map(judge).collect()
+    }
+
+    /// The sandbox is what keeps commands from files. This catches the plain cases early, and where there is none.
+    fn reads(&self) -> Verdict {
+        let minds_credentials = !self.policy.has_sandbox;
+        if !minds_credentials && !self.policy.restricting().any(|rule| rule.is_about("Read")) {
+            return Verdict::FREE;
+        }
+        let targets = self.script.mentions.iter().map(|path| self.facts.locate(path));
+        targets
+            .map(
+                |target| {
+                    if minds_credentials { self.policy.judge_read(&target) } else { self.policy.read_rules(&target) }
+                },
+            )
             .collect()
     }
 
-    fn find_unallowed<'a>(&self, command: &'a Command, unallowed: &mut Vec<&'a Command>) {
-        let line = command.line();
-        let is_covered = |rule: &Rule| {
-            rule.covers_command(line.trim()) || !command.source.is_empty() && rule.covers_command(&command.source)
-        };
-        if command.is_read_only() || self.rules_of(Kind::Allow).any(is_covered) {
-            return;
-        }
-        if command.is_transparent && command.has_harmless_variables() {
-            command.inner.iter().for_each(|inner| self.find_unallowed(inner, unallowed));
-        } else {
-            unallowed.push(command);
-        }
+    fn writes(&self) -> Verdict {
+        self.script.writes.iter().flatten().map(|path| self.write(path, &self.facts.locate(path))).collect()
     }
 
-    fn restrictions_on(&self, command: &Command) -> Verdict {
-        let restricting = self.rules.iter().filter(|rule| rule.kind != Kind::Allow && rule.is_about("Bash"));
-        let verdicts = restricting.flat_map(|rule| {
-            readings(command).map(move |(line, is_whole)| {
-                if rule.covers_command(&line) || rule.covers_command(&command.source) {
-                    rule.verdict()
-                } else if !is_whole && rule.could_cover_command(&line) {
-                    Verdict::always_ask(format!(
-                        "its arguments are known only when it runs, and could match the rule {rule}"
-                    ))
-                } else {
-                    Verdict::Allow
-                }
-            })
-        });
-        verdicts.collect()
+    fn write(&self, path: &Path, target: &Target) -> Verdict {
+        let Policy { mode, has_sandbox, places, .. } = self.policy;
+        let is_scratch = places.is_scratch(&target.real) && self.policy.protection(target).is_none();
+        if is_scratch && (*has_sandbox || *mode != Mode::Plan) || path.starts_with("/dev/fd") {
+            return self.policy.write_rules(target);
+        }
+        let is_walled_off = self.policy.protection(target).is_some() || !places.is_writable(&target.real);
+        match self.policy.judge_write("Bash", target) {
+            ask @ Verdict::Ask(_) if is_walled_off && *has_sandbox => {
+                ask.with(|question| (question.leaves_sandbox, question.rules) = (true, Vec::new()))
+            }
+            Verdict::Ask(question) if !question.rules.is_empty() && self.grant.is_some() => Verdict::FREE,
+            verdict => verdict,
+        }
     }
 }
 
-/// The ways in which a restricting rule should see a command: without its variables and its program's folder, and
-/// without any number of leading options, since `git -C . push` is a push. Each says whether all of it is known.
-fn readings(command: &Command) -> impl Iterator<Item = (String, bool)> {
-    let arguments = command.words.get(1..).unwrap_or_default();
-    let is_option = |word: &Word| word.text.starts_with(['-', '+']);
-    let is_skippable =
-        move |index: usize| is_option(&arguments[index]) || index > 0 && is_option(&arguments[index - 1]);
-    let skippable = (0..arguments.len().min(MOST_LEADING_OPTIONS)).take_while(|index| is_skippable(*index)).count();
+fn covers(rule: &Rule, command: &Command) -> bool {
+    rule.covers_command(command.line().trim()) || !command.source.is_empty() && rule.covers_command(&command.source)
+}
+
+/// A rule that restricts sees a command without its variables, its program's folder and its leading options.
+fn restriction(rule: &Rule, command: &Command) -> Verdict {
     let names = command.words.first().map(|name| [name.text.as_str(), command.program()]);
-    names.into_iter().flatten().flat_map(move |name| {
-        (0..=skippable).flat_map(move |skipped| {
-            let words = &arguments[skipped..];
-            let written = words.iter().fold(name.to_owned(), |line, word| line + " " + &word.text);
-            let known = words.iter().position(|word| word.expands).map(|first| {
-                (words[..=first].iter().fold(name.to_owned(), |line, word| line + " " + word.known_start()), false)
-            });
-            [(written, true)].into_iter().chain(known)
-        })
-    })
+    let readings =
+        names.into_iter().flatten().flat_map(|name| command.argument_readings().map(move |words| (name, words)));
+    let verdicts = readings.map(|(name, words)| {
+        let written = words.iter().fold(name.to_owned(), |line, word| line + " " + &word.text);
+        let known = words.iter().position(|word| word.expands);
+        let known = known
+            .map(|first| words[..=first].iter().fold(name.to_owned(), |line, word| line + " " + word.known_start()));
+        if rule.covers_command(&written) || rule.covers_command(&command.source) {
+            rule.verdict()
+        } else if known.is_some_and(|start| rule.could_cover_command(&start)) {
+            Verdict::always_ask(format!("its arguments are known only when it runs, and could match the rule {rule}"))
+        } else {
+            Verdict::FREE
+        }
+    });
+    verdicts.collect()
 }
 
 fn suggestion(command: &Command) -> String {
-    match &command.words[..] {
+    let pattern = match &command.words[..] {
         [program, subcommand, ..]
             if command.has_harmless_variables()
                 && WITH_SUBCOMMANDS.contains(&program.text.as_str())
@@ -132,5 +286,6 @@ fn suggestion(command: &Command) -> String {
         // Without its quotes, `rm "a b"` would read as two files.
         _ if command.source.contains(['"', '\'']) => escape(&command.source),
         _ => escape(command.line().trim()),
-    }
+    };
+    format!("Bash({pattern})")
 }

@@ -1,6 +1,6 @@
 //! What an action declares that it will do.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::Script;
 
@@ -36,4 +36,11 @@ pub struct Target {
     pub named: PathBuf,
     /// With every link followed.
     pub real: PathBuf,
+}
+
+impl Target {
+    /// For a path that has no links in it.
+    pub fn at(path: &Path) -> Self {
+        Self { named: path.into(), real: path.into() }
+    }
 }

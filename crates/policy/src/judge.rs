@@ -1,41 +1,61 @@
 //! Weighs an action's effects against the rules and the mode. Deny wins over ask, and ask over allow.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use serde_json::{Map, Value};
 use skiff_protocol::Mode;
 
-use crate::{Effect, Kind, Rule, Target, Verdict, protected};
+use crate::commands::Hearing;
+use crate::{Anchors, Effect, Kind, Placement, Places, Rule, Target, Verdict, protected};
 
 #[derive(Debug, Clone)]
 pub struct Policy {
     pub mode: Mode,
     pub rules: Vec<Rule>,
     pub places: Places,
+    pub has_sandbox: bool,
+    /// The turn has read text that may be aimed at the agent.
+    pub is_wary: bool,
 }
 
-/// Absolute paths with no links in them.
-#[derive(Debug, Clone)]
-pub struct Places {
-    pub project: PathBuf,
-    /// Where the user started Skiff, inside the project.
-    pub folder: PathBuf,
-    pub home: Option<PathBuf>,
-    pub temporary: PathBuf,
-    /// Skiff's own settings and data, which are protected like the project's.
-    pub own: Vec<PathBuf>,
+/// What the policy needs to know of the disk, which it does not look at itself. Paths are absolute.
+pub trait Facts {
+    /// Follows the links in `path`.
+    fn locate(&self, path: &Path) -> Target;
+    fn exists(&self, path: &Path) -> bool;
+    /// Whether git ignores all that is there, and tracks none of it.
+    fn is_ignored(&self, path: &Path) -> bool;
+    /// Whether git, run in `folder`, would work on the project's own repository.
+    fn is_in_the_repository(&self, folder: &Path) -> bool;
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Judgement {
+    pub verdict: Verdict,
+    /// Set for a command.
+    pub placement: Option<Placement>,
+    /// The command throws uncommitted work away.
+    pub discards_work: bool,
 }
 
 impl Policy {
-    /// `locate` follows the links in an absolute path.
-    pub fn judge(&self, tool: &str, effects: &[Effect], locate: &dyn Fn(&Path) -> Target) -> Verdict {
+    pub fn judge(&self, tool: &str, input: &Map<String, Value>, effects: &[Effect], facts: &dyn Facts) -> Judgement {
+        let (mut placement, mut discards_work) = (None, false);
         let by_effect = effects.iter().map(|effect| match effect {
             Effect::Read(target) => self.judge_read(target),
             Effect::Write(target) => self.judge_write(tool, target),
-            Effect::Run { script, network } => self.judge_script(script, *network, locate),
-            Effect::Look => Verdict::Allow,
+            Effect::Run { script, network } => {
+                let hearing = Hearing::new(self, script, *network, facts);
+                let (verdict, place) = hearing.judge();
+                (placement, discards_work) = (Some(place), hearing.discards_work());
+                verdict
+            }
+            Effect::Look => Verdict::FREE,
             Effect::Act => self.judge_act(tool),
         });
-        [self.restrictions(|rule| rule.covers_tool(tool))].into_iter().chain(by_effect).collect()
+        let by_name = self.restrictions(|rule| rule.covers_tool(tool) || rule.covers_argument(tool, input));
+        let verdict = [by_name].into_iter().chain(by_effect).collect();
+        Judgement { verdict, placement, discards_work }
     }
 
     /// Whether every use of `tool` is denied, so that the model need not hear of it.
@@ -43,97 +63,133 @@ impl Policy {
         self.rules_of(Kind::Deny).any(|rule| rule.covers_tool(tool))
     }
 
-    /// Whether a search of `root` must pass over `path`: it is restricted, by a rule that `root` has not passed.
+    /// Whether a search of `root` must pass over `path`: it is secret, or restricted by a rule that `root` has not passed.
     pub fn hides_file(&self, path: &Path, root: &Target) -> bool {
-        let mut rules = self.rules.iter().filter(|rule| rule.kind != Kind::Allow && rule.is_about("Read"));
-        rules.any(|rule| {
-            rule.covers_path("Read", &Target { named: path.into(), real: path.into() })
-                && !rule.covers_path("Read", root)
-        })
+        let mut rules = self.restricting().filter(|rule| rule.is_about("Read"));
+        self.mode != Mode::Yolo && self.places.is_secret(path)
+            || rules.any(|rule| rule.covers_path("Read", &Target::at(path)) && !rule.covers_path("Read", root))
     }
 
-    /// Adds the rules that a [`Verdict::Ask`] offered.
-    pub fn grant(&mut self, rules: &[String]) {
-        let Places { folder, home, .. } = &self.places;
-        let parsed =
-            rules.iter().map(|rule| Rule::parse(Kind::Allow, rule, "this session".into(), folder, home.as_deref()));
-        self.rules.extend(parsed.flatten());
+    /// Adds the rules that a [`Question`](crate::Question) offered. `source` says how long they hold.
+    pub fn grant(&mut self, rules: &[String], source: &str) {
+        let Places { project, home, .. } = &self.places;
+        let anchors = Anchors { base: project, root: project, home: home.as_deref() };
+        let parsed: Vec<_> =
+            rules.iter().flat_map(|rule| Rule::parse(Kind::Allow, rule, source.into(), anchors)).collect();
+        self.rules.extend(parsed);
     }
 
-    pub(crate) fn rules_of(&self, kind: Kind) -> impl Iterator<Item = &Rule> {
+    pub fn revoke(&mut self, source: &str) {
+        self.rules.retain(|rule| rule.source() != source);
+    }
+
+    pub fn rules_of(&self, kind: Kind) -> impl Iterator<Item = &Rule> {
         self.rules.iter().filter(move |rule| rule.kind == kind)
     }
 
+    pub(crate) fn restricting(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().filter(|rule| matches!(rule.kind, Kind::Ask | Kind::Deny))
+    }
+
     fn restrictions(&self, covers: impl Fn(&Rule) -> bool) -> Verdict {
-        self.rules.iter().filter(|rule| rule.kind != Kind::Allow && covers(rule)).map(Rule::verdict).collect()
+        self.restricting().filter(|rule| covers(rule)).map(Rule::verdict).collect()
     }
 
     pub(crate) fn judge_read(&self, target: &Target) -> Verdict {
+        self.read_rules(target).and(self.secrecy(target))
+    }
+
+    pub(crate) fn read_rules(&self, target: &Target) -> Verdict {
         self.restrictions(|rule| rule.covers_path("Read", target))
     }
 
+    fn secrecy(&self, target: &Target) -> Verdict {
+        if self.mode == Mode::Yolo || !self.places.is_secret(&target.real) {
+            return Verdict::FREE;
+        }
+        let path = target.real.display();
+        Verdict::Deny {
+            reason: format!(
+                "{path} may hold credentials, and the user has not listed it under `readable` in [sandbox]"
+            ),
+        }
+    }
+
     pub(crate) fn judge_write(&self, tool: &str, target: &Target) -> Verdict {
-        // What may not be read may not be changed either.
-        let restrictions = self.restrictions(|rule| {
+        [self.write_rules(target), self.secrecy(target), self.confinement(target), self.mode_on_write(tool, target)]
+            .into_iter()
+            .collect()
+    }
+
+    /// What may not be read may not be changed either.
+    pub(crate) fn write_rules(&self, target: &Target) -> Verdict {
+        self.restrictions(|rule| {
             rule.covers_path("Edit", target) || rule.kind == Kind::Deny && rule.covers_path("Read", target)
-        });
-        restrictions.and(self.mode_on_write(tool, target))
+        })
+    }
+
+    fn confinement(&self, target: &Target) -> Verdict {
+        let rules: Vec<_> = self.rules_of(Kind::Confine).collect();
+        if rules.is_empty() || rules.iter().any(|rule| rule.covers_path("Edit", target)) {
+            return Verdict::FREE;
+        }
+        Verdict::Deny {
+            reason: format!(
+                "edits are confined to {}",
+                rules.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+            ),
+        }
     }
 
     fn mode_on_write(&self, tool: &str, target: &Target) -> Verdict {
-        let is_inside = target.real.starts_with(&self.places.project);
-        let reason = match (self.mode, self.protection(target)) {
-            (Mode::Plan, _) => return Verdict::Deny { reason: "plan mode changes no files".into() },
-            (Mode::Yolo, _) => return Verdict::Allow,
-            (_, Some(entry)) => return Verdict::always_ask(format!("{entry} is protected")),
-            // A rule that names no path means the project.
-            _ if self.rules_of(Kind::Allow).any(|rule| {
-                if rule.covers_tool("Edit") || rule.covers_tool(tool) {
-                    is_inside
-                } else {
-                    rule.covers_path("Edit", target)
-                }
-            }) =>
-            {
-                return Verdict::Allow;
+        let is_inside = self.places.is_writable(&target.real);
+        let confining = self.rules_of(Kind::Confine).find(|rule| rule.covers_path("Edit", target));
+        // A rule that names no path means the project.
+        let allows = |rule: &&Rule| {
+            if rule.covers_tool("Edit") || rule.covers_tool(tool) {
+                is_inside
+            } else {
+                rule.covers_path("Edit", target)
             }
-            _ if !is_inside => format!("{} is outside the project", target.real.display()),
-            (Mode::Auto, _) => return Verdict::Allow,
-            (Mode::Ask, _) => "changes to files need approval in ask mode".into(),
         };
-        let rule = match target.real.strip_prefix(&self.places.folder) {
-            _ if target.named != target.real => {
-                if is_inside {
-                    "Edit".into()
-                } else {
-                    return Verdict::always_ask(reason);
+        let reason =
+            match (self.mode, self.protection(target), confining.or_else(|| self.rules_of(Kind::Allow).find(allows))) {
+                (Mode::Plan, ..) if confining.is_none() => {
+                    return Verdict::Deny { reason: "plan mode changes no files".into() };
                 }
-            }
-            Ok(inner) => format!("Edit(./{})", globset::escape(&inner.to_string_lossy())),
+                (Mode::Yolo, ..) => return Verdict::FREE,
+                (_, Some(entry), _) => return Verdict::always_ask(format!("{entry} is protected")),
+                (_, _, Some(rule)) => return rule.verdict(),
+                _ if !is_inside => format!("{} is outside the project and any --add-dir", target.real.display()),
+                (Mode::Auto, ..) => return Verdict::FREE,
+                _ => "changes to files need approval in ask mode".into(),
+            };
+        let rule = match target.real.strip_prefix(&self.places.project) {
+            // A rule would have to match the link and its target at once.
+            _ if target.named != target.real && !is_inside => return Verdict::always_ask(reason),
+            _ if target.named != target.real => "Edit".into(),
+            Ok(inner) => format!("Edit(/{})", globset::escape(&inner.to_string_lossy())),
             Err(_) => format!("Edit(/{})", globset::escape(&target.real.to_string_lossy())),
         };
-        Verdict::Ask { reason, rules: vec![rule] }
+        Verdict::ask(reason, rule)
     }
 
     /// What protects `target`, if anything does.
-    fn protection(&self, target: &Target) -> Option<String> {
+    pub(crate) fn protection(&self, target: &Target) -> Option<String> {
         let built_in = [&target.named, &target.real].into_iter().find_map(|path| {
             // The project itself may lie under such a folder, as another agent's worktree does.
-            let listed = protected::entry(path.strip_prefix(&self.places.project).unwrap_or(path)).map(str::to_owned);
-            listed.or_else(|| Some(self.places.own.iter().find(|own| path.starts_with(own))?.display().to_string()))
+            protected::entry(path.strip_prefix(&self.places.project).unwrap_or(path)).map(str::to_owned)
         });
         built_in
             .or_else(|| self.rules_of(Kind::Protect).find(|rule| rule.covers_path("Edit", target)).map(Rule::to_string))
     }
 
     fn judge_act(&self, tool: &str) -> Verdict {
-        match self.mode {
-            Mode::Plan => Verdict::Deny { reason: "plan mode runs only tools that change nothing".into() },
-            Mode::Ask if !self.rules_of(Kind::Allow).any(|rule| rule.covers_tool(tool)) => Verdict::Ask {
-                reason: "tools that change things need approval in ask mode".into(),
-                rules: vec![tool.into()],
-            },
-            _ => Verdict::Allow,
+        match (self.mode, self.rules_of(Kind::Allow).find(|rule| rule.covers_tool(tool))) {
+            (Mode::Plan, _) => Verdict::Deny { reason: "plan mode runs only tools that change nothing".into() },
+            (_, Some(rule)) => rule.verdict(),
+            (Mode::Ask, None) => Verdict::ask("tools that change things need approval in ask mode", tool.into()),
+            _ => Verdict::FREE,
         }
     }
 }

@@ -2,22 +2,28 @@
 
 mod commands;
 mod effect;
+mod fence;
+pub mod inspection;
 mod judge;
 mod path_pattern;
+mod places;
 mod protected;
+mod risk;
 mod rule;
+mod secrets;
 mod shell;
 #[cfg(test)]
 mod tests;
 mod verdict;
 
 pub use effect::{Effect, Target};
-pub use judge::{Places, Policy};
+pub use fence::{Fence, protected_names};
+pub use globset::escape as escape_path;
+pub use judge::{Facts, Judgement, Policy};
+pub use path_pattern::Anchors;
+pub use places::Places;
 pub use rule::{BadRule, Kind, Rule};
+pub use secrets::Vault;
 pub use shell::Script;
-pub use verdict::Verdict;
-
-/// The lines of an embedded data file, without its comments.
-fn data_lines(file: &'static str) -> impl Iterator<Item = &'static str> {
-    file.lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
-}
+use skiff_protocol::text::data_lines;
+pub use verdict::{Placement, Question, Verdict};

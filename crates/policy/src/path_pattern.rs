@@ -5,25 +5,35 @@ use std::sync::OnceLock;
 
 use globset::{Glob, GlobBuilder, GlobMatcher};
 
+/// What the paths in a rule start from.
+#[derive(Debug, Clone, Copy)]
+pub struct Anchors<'a> {
+    /// For `x` and `./x`.
+    pub base: &'a Path,
+    /// For `/x`.
+    pub root: &'a Path,
+    pub home: Option<&'a Path>,
+}
+
 #[derive(Debug, Clone)]
 pub(crate) struct PathPattern {
     bases: Vec<PathBuf>,
+    /// The parts before the first wildcard.
+    start: PathBuf,
+    /// It can match elsewhere than at `start`.
+    pub(crate) needs_search: bool,
     glob: Glob,
     /// Compiled at first use, so that rules cost nothing at start-up.
     matcher: OnceLock<GlobMatcher>,
 }
 
 impl PathPattern {
-    /// `//x` is absolute, `~/x` is in `home`, and the rest is relative to `base`.
+    /// `//x` is absolute.
     ///
     /// A pattern that restricts is read widely, since a miss would go unnoticed: `/x` is absolute as well, `a/b` matches
     /// at any depth, and a bare name matches outside `base` too.
-    pub(crate) fn new(
-        pattern: &str,
-        base: &Path,
-        home: Option<&Path>,
-        restricts: bool,
-    ) -> Result<Self, globset::Error> {
+    pub(crate) fn new(pattern: &str, anchors: Anchors<'_>, restricts: bool) -> Result<Self, globset::Error> {
+        let Anchors { base, root, home } = anchors;
         let mut bases = vec![base.to_owned()];
         let (mut rest, mut is_anchored) = (pattern, true);
         if let Some(absolute) = pattern.strip_prefix("//") {
@@ -31,7 +41,7 @@ impl PathPattern {
         } else if let Some(inner) = pattern.strip_prefix("~/") {
             (bases, rest) = (home.into_iter().map(Into::into).collect(), inner);
         } else if let Some(inner) = pattern.strip_prefix('/') {
-            bases.extend(restricts.then(|| "/".into()));
+            bases = [root.into()].into_iter().chain(restricts.then(|| "/".into())).collect();
             rest = inner;
         } else if pattern.starts_with("./") || pattern.starts_with("../") {
             rest = pattern.trim_start_matches("./");
@@ -51,7 +61,19 @@ impl PathPattern {
             rest => rest,
         };
         let glob = format!("{}{rest}", if is_anchored { "" } else { "**/" });
-        Ok(Self { bases, glob: GlobBuilder::new(&glob).literal_separator(true).build()?, matcher: OnceLock::new() })
+        let start: PathBuf = rest.split('/').take_while(|part| !part.contains(['*', '?', '[', '{', '\\'])).collect();
+        let needs_search = !is_anchored || start != Path::new(rest);
+        Ok(Self {
+            bases,
+            start,
+            needs_search,
+            glob: GlobBuilder::new(&glob).literal_separator(true).build()?,
+            matcher: OnceLock::new(),
+        })
+    }
+
+    pub(crate) fn start_paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.bases.iter().map(|base| base.join(&self.start).components().collect())
     }
 
     /// Whether it matches the absolute `path` or a folder that holds it.

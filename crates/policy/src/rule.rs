@@ -1,10 +1,12 @@
 //! One permission rule: `Tool` or `Tool(what)`.
 
 use std::fmt;
-use std::path::Path;
+use std::path::PathBuf;
+
+use serde_json::{Map, Value};
 
 use crate::path_pattern::PathPattern;
-use crate::{Target, Verdict};
+use crate::{Anchors, Target, Verdict};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -13,6 +15,16 @@ pub enum Kind {
     Deny,
     /// Adds its paths to the protected ones.
     Protect,
+    /// Allows edits to its paths, and refuses those to paths that no such rule has.
+    Confine,
+    /// Runs its commands outside the sandbox.
+    Outside,
+}
+
+impl Kind {
+    fn restricts(self) -> bool {
+        matches!(self, Self::Ask | Self::Deny | Self::Protect)
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -29,7 +41,7 @@ pub struct Rule {
 enum Scope {
     Everything,
     Commands(String),
-    Paths(PathPattern),
+    Paths(Box<PathPattern>),
     /// The argument of a tool that this version does not have.
     Other,
 }
@@ -45,8 +57,7 @@ pub enum BadRule {
 }
 
 impl Rule {
-    /// Relative paths in it start from `base`.
-    pub fn parse(kind: Kind, text: &str, source: String, base: &Path, home: Option<&Path>) -> Result<Self, BadRule> {
+    pub fn parse(kind: Kind, text: &str, source: String, anchors: Anchors<'_>) -> Result<Self, BadRule> {
         let text = text.trim();
         let (tool, what) = match text.split_once('(') {
             Some((tool, rest)) => (tool.trim_end(), Some(rest.strip_suffix(')').ok_or(BadRule::Shape)?.trim())),
@@ -68,8 +79,9 @@ impl Rule {
                 Scope::Commands(pattern.strip_suffix(":*").map_or(pattern.into(), |start| format!("{start} *")))
             }
             ("Read" | "Edit", Some(pattern)) => Scope::Paths(
-                PathPattern::new(pattern, base, home, kind != Kind::Allow)
-                    .map_err(|error| BadRule::Pattern(error.kind().to_string()))?,
+                PathPattern::new(pattern, anchors, kind.restricts())
+                    .map_err(|error| BadRule::Pattern(error.kind().to_string()))?
+                    .into(),
             ),
             _ => Scope::Other,
         };
@@ -79,6 +91,37 @@ impl Rule {
     /// The tool's name as written, which may hold `*`.
     pub fn tool(&self) -> &str {
         &self.tool
+    }
+
+    pub(crate) fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// `Tool(argument:value)`, which only rules that restrict can say.
+    pub(crate) fn covers_argument(&self, tool: &str, input: &Map<String, Value>) -> bool {
+        let what = self.text.split_once('(').and_then(|(_, rest)| rest.strip_suffix(')')?.split_once(':'));
+        let found = what.and_then(|(name, wanted)| Some((input.get(name.trim())?, wanted.trim())));
+        let is_its_tool = wildcard(self.text.split('(').next().unwrap_or_default().trim(), tool);
+        is_its_tool
+            && found.is_some_and(|(value, wanted)| {
+                wildcard(wanted, &value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+            })
+    }
+
+    /// A command pattern's text before its first wildcard, and whether that is all of it.
+    pub(crate) fn fixed_start(&self) -> Option<(String, bool)> {
+        let Scope::Commands(pattern) = &self.scope else { return None };
+        let pattern = pattern.replace(r"\*", "");
+        Some(pattern.split_once('*').map_or((pattern.clone(), true), |(start, _)| (start.into(), false)))
+    }
+
+    pub(crate) fn start_paths(&self) -> impl Iterator<Item = PathBuf> {
+        let pattern = if let Scope::Paths(pattern) = &self.scope { Some(pattern) } else { None };
+        pattern.into_iter().flat_map(|pattern| pattern.start_paths())
+    }
+
+    pub(crate) fn needs_search(&self) -> bool {
+        matches!(&self.scope, Scope::Paths(pattern) if pattern.needs_search)
     }
 
     /// Whether it covers every use of `tool`.
@@ -91,7 +134,7 @@ impl Rule {
     /// `tool` is `Read` or `Edit`. To allow a link, both it and its target must match; to restrict it, either.
     pub(crate) fn covers_path(&self, tool: &str, target: &Target) -> bool {
         match &self.scope {
-            Scope::Paths(pattern) if self.tool == tool && self.kind == Kind::Allow => {
+            Scope::Paths(pattern) if self.tool == tool && !self.kind.restricts() => {
                 pattern.matches(&target.named) && pattern.matches(&target.real)
             }
             Scope::Paths(pattern) if self.tool == tool => {
@@ -106,9 +149,7 @@ impl Rule {
         let Scope::Commands(pattern) = &self.scope else { return self.covers_tool("Bash") };
         match pattern.strip_suffix(" *") {
             Some(start) => wildcard(start, command) || wildcard(pattern, command),
-            None => {
-                wildcard(pattern, command) || self.kind != Kind::Allow && wildcard(&format!("{pattern} *"), command)
-            }
+            None => wildcard(pattern, command) || self.kind.restricts() && wildcard(&format!("{pattern} *"), command),
         }
     }
 
@@ -126,8 +167,8 @@ impl Rule {
 
     pub(crate) fn verdict(&self) -> Verdict {
         match self.kind {
-            // What protection means depends on the mode, which weighs it.
-            Kind::Allow | Kind::Protect => Verdict::Allow,
+            Kind::Allow | Kind::Confine => Verdict::Allow(vec![self.to_string()]),
+            Kind::Protect | Kind::Outside => Verdict::FREE,
             Kind::Ask => Verdict::always_ask(format!("the rule {self} says to ask")),
             Kind::Deny => Verdict::Deny { reason: format!("the rule {self} denies it") },
         }
@@ -150,7 +191,10 @@ pub(crate) fn escape(text: &str) -> String {
 }
 
 /// `*` matches anything, spaces included, and `\*` a star.
-fn wildcard(pattern: &str, text: &str) -> bool {
+pub(crate) fn wildcard(pattern: &str, text: &str) -> bool {
+    if !pattern.contains('*') {
+        return pattern == text;
+    }
     let pattern = pattern.replace(r"\*", "\0");
     let mut parts = pattern.split('*').map(|part| part.replace('\0', "*"));
     let Some(mut rest) = parts.next().and_then(|first| text.strip_prefix(&first)) else { return false };

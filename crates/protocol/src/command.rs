@@ -32,10 +32,21 @@ pub enum Command {
 pub enum Answer {
     /// Allow it this once.
     Yes,
-    /// Allow what the approval's rules cover, until the session is closed.
+    /// Allow what the approval offers, until the turn ends.
+    Turn,
+    /// Allow what the approval offers, until the session is closed.
     Session,
+    /// Allow what the approval offers, and save that for the project.
+    Always,
     /// The model is told, and goes on.
     No,
     /// There is nobody to ask. The model is told and goes on, and the turn ends as `needs_approval`.
     Nobody,
+}
+
+impl Answer {
+    /// Whether the action may go ahead.
+    pub fn approves(self) -> bool {
+        !matches!(self, Self::No | Self::Nobody)
+    }
 }

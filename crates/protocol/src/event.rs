@@ -15,6 +15,8 @@ pub enum Event {
         project: String,
         model: String,
         mode: Mode,
+        /// What may happen in it, in one line.
+        rights: String,
     },
     /// What opens every request of the session. It never changes.
     Preamble {
@@ -128,8 +130,22 @@ pub struct Approval {
     pub diff: Option<String>,
     /// Why Skiff asks.
     pub reason: String,
-    /// The allow rules that would let it through. Empty if none can.
+    /// What a yes does, and whether it can be taken back.
+    pub consequence: String,
+    pub kind: ApprovalKind,
+    /// What an answer that lasts allows from then on: rules, or for a rerun a setting. Empty if none can last.
     pub rules: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ApprovalKind {
+    Action,
+    /// The second question about an action that is high risk.
+    Confirmation,
+    /// The sandbox stopped a command. A yes reruns it outside, and an answer that lasts reruns it in a wider sandbox.
+    Rerun,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

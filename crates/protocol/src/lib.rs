@@ -11,7 +11,7 @@ pub mod text;
 mod usage;
 
 pub use command::{Answer, Command};
-pub use event::{Approval, Dropped, Event, Status, Task, TaskStatus, Topic, TurnResult};
+pub use event::{Approval, ApprovalKind, Dropped, Event, Status, Task, TaskStatus, Topic, TurnResult};
 pub use id::{ApprovalId, SessionId};
 pub use message::{Image, Message, Part, Reply, ToolCall, ToolOutcome, ToolResult, ToolSpec};
 pub use mode::Mode;

@@ -23,6 +23,10 @@ pub struct Settings {
     pub max_steps: Option<NonZeroU32>,
     /// The most that one turn may spend, in US dollars.
     pub max_cost: Option<Amount>,
+    /// The most tokens, in and out, that one turn may use.
+    pub max_tokens: Option<NonZeroU64>,
+    /// The most that all runs in a project may spend in one day (UTC), in US dollars.
+    pub max_cost_per_day: Option<Amount>,
     pub roles: Roles,
     /// Model servers, by the name that `model` uses.
     pub providers: BTreeMap<String, Provider>,
@@ -151,17 +155,49 @@ pub struct Tools {
     pub verify_timeout: Option<Seconds>,
 }
 
-/// What commands may reach beyond the project. Not in effect in this version.
+/// What sandboxed commands may reach beyond the project.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Sandbox {
+    /// Folders and files that commands and edits may change.
     pub writable: Vec<String>,
+    /// Exceptions to the credentials that cannot be read.
     pub readable: Vec<String>,
+    /// Variables that commands get. A final * matches any ending.
     pub env: Vec<String>,
+    /// Hosts that commands reach through a proxy: NAME or *.NAME, with or without :PORT.
     pub hosts: Vec<String>,
+    /// Ports on this machine's own loopback.
     pub ports: Vec<u16>,
+    /// Unix sockets.
     pub sockets: Vec<String>,
+    /// Rules for commands that run outside the sandbox, such as "Bash(docker compose *)".
     pub outside: Vec<String>,
+    pub level: Option<SandboxLevel>,
+    /// The most processes and threads of a session's commands.
+    pub max_processes: Option<NonZeroU64>,
+    /// The most memory of any one process, in MiB.
+    pub max_memory_mb: Option<NonZeroU64>,
+}
+
+/// The strongest sandbox to try. With "none", each command asks.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum SandboxLevel {
+    None,
+    Landlock,
+    #[default]
+    Full,
+}
+
+impl std::fmt::Display for SandboxLevel {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::None => "none",
+            Self::Landlock => "landlock",
+            Self::Full => "full",
+        })
+    }
 }
 
 /// What a fresh copy of the project needs in order to build. Not in effect in this version.

@@ -50,6 +50,24 @@ impl Builder {
         self
     }
 
+    /// Allows edits to the paths that match `glob`, and refuses those that match no such pattern.
+    pub fn allow_edit(mut self, glob: impl Into<String>) -> Self {
+        self.options.overrides.allow_edit.push(glob.into());
+        self
+    }
+
+    /// Lets edits and commands change this folder too.
+    pub fn add_dir(mut self, folder: impl Into<String>) -> Self {
+        self.options.overrides.add_dir.push(folder.into());
+        self
+    }
+
+    /// The most tokens, in and out, that one turn may use.
+    pub fn max_tokens(mut self, tokens: u64) -> Self {
+        self.options.overrides.max_tokens = Some(tokens);
+        self
+    }
+
     /// The most model replies in one turn.
     pub fn max_steps(mut self, steps: u32) -> Self {
         self.options.overrides.max_steps = Some(steps);

@@ -2,7 +2,7 @@
 
 use skiff_protocol::{self as protocol, ApprovalId, TurnResult};
 
-use crate::{Error, Status, Usage, Value, json};
+use crate::{ApprovalKind, Error, Status, Usage, Value, json};
 
 /// Something that happened in a session.
 #[derive(Debug, Clone)]
@@ -17,8 +17,9 @@ impl Event {
     /// The question, if this is one. The turn waits until it is answered.
     pub fn approval(&self) -> Option<Approval> {
         let protocol::Event::Approval(approval) = &self.0 else { return None };
-        let protocol::Approval { id, tool, summary, purpose, diff, reason, .. } = approval.clone();
-        Some(Approval { id, tool, summary, purpose, diff, reason })
+        let protocol::Approval { id, tool, summary, purpose, diff, reason, consequence, kind, rules, .. } =
+            approval.clone();
+        Some(Approval { id, tool, summary, purpose, diff, reason, consequence, kind, rules })
     }
 
     /// How the turn ended, if this is its last event.
@@ -48,6 +49,12 @@ pub struct Approval {
     pub diff: Option<String>,
     /// Why Skiff asks.
     pub reason: String,
+    /// What a yes does, and whether it can be taken back.
+    pub consequence: String,
+    /// A yes to [`ApprovalKind::Rerun`] runs a command outside the sandbox.
+    pub kind: ApprovalKind,
+    /// What an answer that lasts allows from then on.
+    pub rules: Vec<String>,
 }
 
 /// How a turn ended.

@@ -17,5 +17,5 @@ pub use builder::Builder;
 pub use event::{Approval, Event, Outcome};
 pub use serde_json::{Value, json};
 pub use session::{Session, Task};
-pub use skiff_protocol::{Answer, Mode, Problem as Error, Status, Usage};
+pub use skiff_protocol::{Answer, ApprovalKind, Mode, Problem as Error, Status, Usage};
 pub use tool::Tool;

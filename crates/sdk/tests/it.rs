@@ -142,6 +142,38 @@ async fn tasks_wait_their_turn_and_a_closed_session_resumes_with_no_job_left() {
 }
 
 #[tokio::test]
+async fn an_answer_lasts_as_long_as_it_says() {
+    for (answer, questions) in
+        [(Answer::Yes, [2, 2, 2]), (Answer::Turn, [1, 1, 1]), (Answer::Session, [1, 0, 1]), (Answer::Always, [1, 0, 0])]
+    {
+        let (w, mut asked) = (world(), [0; 3]);
+        let mut session = builder(&w).open().await.unwrap();
+        for (turn, asked) in asked.iter_mut().enumerate() {
+            if turn == 2 {
+                session = builder(&w).open().await.unwrap();
+            }
+            w.model.script([1, 2].map(|_| call("Bash", json!({"command": "touch a"}))));
+            let count = |_: &Approval| {
+                *asked += 1;
+                answer
+            };
+            session.run("Go.", count).await.unwrap();
+        }
+        assert_eq!(asked, questions, "{answer:?}");
+    }
+}
+
+#[tokio::test]
+async fn commands_are_sandboxed_here_too() {
+    let w = world();
+    w.model.script([call("Bash", json!({"command": "touch inside ../outside"}))]);
+    let refuse =
+        |approval: &Approval| if approval.kind == skiff_sdk::ApprovalKind::Rerun { Answer::No } else { Answer::Yes };
+    builder(&w).open().await.unwrap().run("Go.", refuse).await.unwrap();
+    assert_eq!((w.read("inside").is_some(), w.read("../outside")), (true, None));
+}
+
+#[tokio::test]
 async fn a_tool_cannot_take_a_built_in_name() {
     let w = world();
     let error = builder(&w).tool(tool("Bash", |_| async { Ok(String::new()) })).open().await.err().unwrap();

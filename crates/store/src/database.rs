@@ -12,11 +12,12 @@ use crate::error::{Cause, Error};
 
 /// Step N takes a store from format N to format N + 1. The format is SQLite's `user_version`.
 const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+const MS_PER_DAY: i64 = 86_400_000;
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Store {
     connection: Connection,
-    path: PathBuf,
+    pub(crate) path: PathBuf,
 }
 
 impl Store {
@@ -46,6 +47,22 @@ impl Store {
     /// Up to two sessions whose id starts with `prefix`: enough to tell whether it is unique.
     pub fn sessions_starting_with(&mut self, prefix: &str) -> Result<Vec<SessionId>, Error> {
         self.session_ids("SELECT id FROM sessions WHERE id >= ?1 AND id < ?1 || '~' LIMIT 2", prefix)
+    }
+
+    pub fn salt(&mut self) -> Result<[u8; 32], Error> {
+        self.with(|connection| Ok(connection.query_row("SELECT salt FROM anchor", [], |row| row.get(0))?))
+    }
+
+    /// Adds `cost` to what all runs have spent in the project today, and returns that.
+    pub fn spend(&mut self, project: &Path, cost: f64) -> Result<f64, Error> {
+        let sql = "INSERT INTO spending VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET cost = cost + excluded.cost RETURNING cost";
+        let row = (project.to_string_lossy(), now_ms() / MS_PER_DAY, cost);
+        self.with(|connection| {
+            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let total = transaction.prepare_cached(sql)?.query_row(row, |row| row.get(0))?;
+            transaction.commit()?;
+            Ok(total)
+        })
     }
 
     /// Makes this the session's one writer. The kernel takes the claim back if the process dies.

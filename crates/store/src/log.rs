@@ -35,6 +35,10 @@ impl Log {
         Ok(Self { store, session, head, _claim: claim })
     }
 
+    pub fn store(&mut self) -> &mut Store {
+        &mut self.store
+    }
+
     pub fn session(&self) -> &SessionId {
         &self.session
     }

@@ -21,7 +21,7 @@ pub struct World {
     pub model: Model,
     /// The whole environment of what is started here.
     pub env: BTreeMap<String, String>,
-    /// Holds `home` and `project`.
+    /// Holds `home`, `project` and the temporary folder, so that it is itself outside all three.
     pub root: PathBuf,
     pub home: PathBuf,
     /// `SKIFF_HOME`.
@@ -37,8 +37,8 @@ impl World {
         let scratch = tempfile::tempdir().unwrap();
         let root = scratch.path().canonicalize().unwrap();
         let (home, project) = (root.join("home"), root.join("project"));
-        let state = home.join("skiff");
-        for folder in [&state, &project] {
+        let (state, temporary) = (home.join("skiff"), root.join("tmp"));
+        for folder in [&state, &project, &temporary] {
             fs::create_dir_all(folder).unwrap();
         }
         fs::write(home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.com\n").unwrap();
@@ -47,6 +47,7 @@ impl World {
             ("HOME", home.to_str().unwrap()),
             ("SKIFF_HOME", state.to_str().unwrap()),
             ("SKIFF_DISCOVER", ""),
+            ("TMPDIR", temporary.to_str().unwrap()),
             ("LANG", "C.UTF-8"),
             ("TEST_MODEL_KEY", API_KEY),
         ];

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::json;
-use skiff_policy::{Effect, Script};
+use skiff_policy::{Effect, Script, Vault};
 use skiff_protocol::ToolSpec;
 
 use crate::arguments;
 use crate::context::Context;
-use crate::shell::Run;
+use crate::shell::{Ending, Run};
 use crate::tool::{Action, Fallible, Input, Tool, Work};
 
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -32,7 +32,7 @@ impl Tool for Bash {
     fn spec(&self) -> ToolSpec {
         super::spec(
             "Bash",
-            "Run a command, with no stdin or terminal. cd lasts between calls; variables do not. Long output is cut, \
+            "Run a command in a sandbox, with no network, stdin or terminal. cd lasts between calls; variables do not. Long output is cut, \
              and a slow command moves to the background.",
             &["command"],
             json!({
@@ -50,11 +50,16 @@ impl Tool for Bash {
         if command.trim().is_empty() || command.contains('\0') {
             return Err("Not run: `command` is empty or holds a NUL character.".into());
         }
+        if let Some(placeholder) = Vault::placeholders(&command).next() {
+            return Err(format!(
+                "Not run: a command would get {placeholder} as it stands. Only Edit and Write put a secret's value back."
+            ));
+        }
         let folder = context.shell.folder()?;
         let script = Script::parse(&command, &folder, context.places.home.as_deref());
         let timeout = timeout.filter(|ms| *ms > 0).map(|ms| Duration::from_millis(ms).min(LONGEST_TIMEOUT));
-        let run =
-            Run { command: command.clone(), folder, purpose: description, timeout, in_background: run_in_background };
+        let ending = if run_in_background { Ending::Background(timeout) } else { Ending::Foreground(timeout) };
+        let run = Run { command: command.clone(), folder, purpose: description, network, ending };
         Ok(Action { summary: command, effects: vec![Effect::Run { script, network }], work: Work::Command(run) })
     }
 }

@@ -12,6 +12,7 @@ use skiff_workspace::encoding::Format;
 use skiff_workspace::{diff, endings};
 
 use crate::context::Context;
+use crate::secrets::Restored;
 use crate::seen::{Trace, hash};
 use crate::tool::{Action, Fallible, FileChange, Input, Proposal, Tool, Work};
 use crate::{arguments, lock};
@@ -64,15 +65,20 @@ fn propose(path: PathBuf, name: &str, arguments: &Arguments, context: &Context) 
     let (before, format) =
         super::load_text(&path, name)?.map_or((None, Format::PLAIN), |(before, format)| (Some(before), format));
     let original = before.as_ref().map_or("", |before| &before.text);
+    let secrets = &context.journal.secrets;
+    let old = secrets.restore(&old, &path, original)?.text;
+    let Restored { text: new, foreign: foreign_secrets } = secrets.restore(&new, &path, original)?;
     let id = hash((&path, &old, &new));
     let plain = endings::plain(original);
     if before.is_some() && lock(&context.seen).trace(id).is_some_and(|trace| still_stands(trace, &plain, &old, &new)) {
         return Ok(Proposal::Unchanged(format!("No change: this edit was already applied to {name}.")));
     }
+    // Errors quote the file, so they get it masked: cutting a line first could leave half a secret.
+    let masked = secrets.mask(&plain, Some(&path));
     let mut first_line = 1;
     let (text, report) = match edit::replace(&plain, Replacement { old: &old, new: &new, all: arguments.replace_all }) {
         // Other agents' models make a file this way.
-        _ if old.is_empty() && original.is_empty() => (new.to_string(), format!("Created {name}.")),
+        _ if old.is_empty() && original.is_empty() => (new.clone(), format!("Created {name}.")),
         _ if old.is_empty() => return Err(format!("No change: old_string is empty, and {name} is not.")),
         _ if before.is_none() => return Err(super::missing(&path, name)),
         Ok(edited) => {
@@ -86,7 +92,7 @@ fn propose(path: PathBuf, name: &str, arguments: &Arguments, context: &Context) 
             (edited.text, report)
         }
         Err(Miss::AlreadyApplied(line)) => {
-            let shown = text::clip(plain.lines().nth(line - 1).unwrap_or_default(), 200);
+            let shown = text::clip(masked.lines().nth(line - 1).unwrap_or_default(), 200);
             let report = format!(
                 "No change: this edit looks already applied. In {name}, old_string stands only as a part of new_string:"
             );
@@ -94,7 +100,10 @@ fn propose(path: PathBuf, name: &str, arguments: &Arguments, context: &Context) 
         }
         Err(Miss::OnlyNew(line)) => {
             let doubt = format!("new_string is, at line {line}: if that is the place, the edit is already applied.");
-            return Err(format!("No change: old_string is not in {name}. {doubt}{}", nearest(&plain, &old)));
+            return Err(format!(
+                "No change: old_string is not in {name}. {doubt}{}",
+                nearest(&masked, &arguments.old_string)
+            ));
         }
         Err(Miss::Ambiguous(lines)) => {
             let advice = "Add surrounding lines to pick one, or set replace_all, which needs exact indentation.";
@@ -107,17 +116,19 @@ fn propose(path: PathBuf, name: &str, arguments: &Arguments, context: &Context) 
         Err(Miss::CannotShift(line)) => {
             return Err(format!(
                 "No change: line {line} of {name} is indented less than old_string.{}",
-                nearest(&plain, &old)
+                nearest(&masked, &arguments.old_string)
             ));
         }
-        Err(Miss::NotFound) => return Err(format!("No change: old_string is not in {name}.{}", nearest(&plain, &old))),
+        Err(Miss::NotFound) => {
+            return Err(format!("No change: old_string is not in {name}.{}", nearest(&masked, &arguments.old_string)));
+        }
     };
     let passage: String =
         text.split_inclusive('\n').skip(first_line.saturating_sub(2)).take(new.lines().count() + 2).collect();
     let passage = Some(passage).filter(|passage| (1..=TRACED_BYTES).contains(&passage.len()));
     let trace = Trace { edit: id, file: hash(text.as_str()), passage };
     let after = super::encode(endings::restore(original, &text), format, name)?;
-    Ok(Proposal::Change(FileChange { path, before, after, edit: Some(trace), report }))
+    Ok(Proposal::Change(FileChange { path, before, after, edit: Some(trace), foreign_secrets, report }))
 }
 
 fn still_stands(trace: &Trace, text: &str, old: &str, new: &str) -> bool {

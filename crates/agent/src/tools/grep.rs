@@ -15,6 +15,8 @@ use crate::{arguments, lock};
 
 const MOST_LINES: usize = 300;
 const MOST_CONTEXT: usize = 100;
+/// The width of a line in a PEM file.
+const KEY_LINE_BYTES: usize = 64;
 
 pub(super) struct Grep;
 
@@ -84,6 +86,17 @@ impl Tool for Grep {
             let found = search::grep(&Scope { root: &root.real, wanted: &wanted, cancel }, &query).map_err(|error| {
                 format!("Not run: {error}\nPut a backslash before characters such as ( [ {{ to find them, and set multiline to match \\n.")
             })?;
+            // One line of a key or of an env file cannot be told from any other without the rest of its file.
+            let has_a_long_word = |hits: &Hits| {
+                hits.lines.iter().any(|line| line.text.split_whitespace().any(|word| word.len() >= KEY_LINE_BYTES))
+            };
+            for (path, hits) in &found.files {
+                if has_a_long_word(hits) {
+                    context.journal.secrets.study(path)
+                } else {
+                    context.journal.secrets.study_if_likely(path)
+                }
+            }
             Ok(Output::done(render(&found, &query, arguments.output_mode, &context)))
         });
         Ok(Action { summary, effects, work })

@@ -89,7 +89,7 @@ fn read(path: &Path, wanted: &Wanted<'_>, context: &Context, cancel: &Cancellati
         Ok(None) => return Err(super::missing(path, name)),
         Err(_) if path.is_dir() => return list(path, name).map_err(failure),
         Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
-            return read_huge(path, wanted, cancel).map_err(failure);
+            return read_huge(path, wanted, context, cancel).map_err(failure);
         }
         Err(error) => return Err(failure(error)),
     };
@@ -102,14 +102,15 @@ fn read(path: &Path, wanted: &Wanted<'_>, context: &Context, cancel: &Cancellati
     if wanted.first >= total.max(1) {
         return Err(format!("{name} has only {}.", text::count(total, "line")));
     }
-    let mut page = Page::of(content.lines().map(Cow::from), wanted, Some(total));
+    let masked = context.journal.secrets.mask(&content, Some(path));
+    let mut page = Page::of(masked.lines().map(Cow::from), wanted, Some(total));
     lock(&context.seen).read(path, &content, &page.whole_lines);
     page.text.extend(format.remark().map(|encoding| format!("[The file is {encoding}. Edit and Write keep that.]")));
     Ok(Output::done(if total == 0 { format!("{name} is empty.") } else { page.text }))
 }
 
 /// Pages a file that is too large to hold, taking it for UTF-8.
-fn read_huge(path: &Path, wanted: &Wanted<'_>, cancel: &CancellationToken) -> io::Result<Output> {
+fn read_huge(path: &Path, wanted: &Wanted<'_>, context: &Context, cancel: &CancellationToken) -> io::Result<Output> {
     let file = file::open(path)?;
     let size = file.metadata()?.len();
     let mut reader = BufReader::new(file);
@@ -119,12 +120,13 @@ fn read_huge(path: &Path, wanted: &Wanted<'_>, cancel: &CancellationToken) -> io
     }
     let lines = std::iter::from_fn(|| {
         let mut line = Vec::new();
-        let count = reader.by_ref().take(wanted.bytes as u64 + 1).read_until(b'\n', &mut line).ok()?;
+        let count = reader.by_ref().take(2 * wanted.bytes as u64).read_until(b'\n', &mut line).ok()?;
         if !line.ends_with(b"\n") {
             reader.skip_until(b'\n').ok()?;
         }
-        (count > 0 && !cancel.is_cancelled())
-            .then(|| String::from_utf8_lossy(line.trim_ascii_end()).into_owned().into())
+        (count > 0 && !cancel.is_cancelled()).then(|| {
+            context.journal.secrets.mask(&String::from_utf8_lossy(line.trim_ascii_end()), None).into_owned().into()
+        })
     });
     let page = Page::of(lines, wanted, None).text;
     Ok(if page.is_empty() {

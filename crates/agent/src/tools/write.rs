@@ -11,6 +11,7 @@ use skiff_workspace::encoding::Format;
 use skiff_workspace::{diff, endings};
 
 use crate::context::Context;
+use crate::secrets::Restored;
 use crate::seen::Familiarity;
 use crate::tool::{Action, Fallible, FileChange, Input, Proposal, Tool, Work};
 use crate::{arguments, lock};
@@ -48,7 +49,10 @@ impl Tool for Write {
 
 fn propose(path: PathBuf, name: &str, content: String, context: &Context) -> Fallible<Proposal> {
     let lines = text::count(content.lines().count(), "line");
-    let Some((before, format)) = super::load_text(&path, name)? else {
+    let current = super::load_text(&path, name)?;
+    let Restored { text: content, foreign: foreign_secrets } =
+        context.journal.secrets.restore(&content, &path, current.as_ref().map_or("", |(before, _)| &before.text))?;
+    let Some((before, format)) = current else {
         let mut after = super::encode(content, Format::PLAIN, name)?;
         after.text = after.text.trim_start_matches('\u{feff}').into();
         return Ok(Proposal::Change(FileChange {
@@ -56,6 +60,7 @@ fn propose(path: PathBuf, name: &str, content: String, context: &Context) -> Fal
             before: None,
             after,
             edit: None,
+            foreign_secrets,
             report: format!("Created {name}, {lines}."),
         }));
     };
@@ -73,7 +78,14 @@ fn propose(path: PathBuf, name: &str, content: String, context: &Context) -> Fal
     let objection = match familiarity {
         Familiarity::Whole => {
             let report = format!("Wrote {name}, {lines}.");
-            return Ok(Proposal::Change(FileChange { path, before: Some(before), after, edit: None, report }));
+            return Ok(Proposal::Change(FileChange {
+                path,
+                before: Some(before),
+                after,
+                edit: None,
+                foreign_secrets,
+                report,
+            }));
         }
         Familiarity::Unread => "exists, and you have not seen it. Read it first, or use Edit.".into(),
         Familiarity::Partial(line) => {

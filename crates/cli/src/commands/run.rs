@@ -45,12 +45,16 @@ pub struct Arguments {
     #[arg(long, value_name = "ID", conflicts_with = "latest")]
     resume: Option<String>,
 
+    /// Let the model see one secret: its placeholder, or its name in an env file. This is audited
+    #[arg(long, value_name = "SECRET")]
+    reveal: Option<String>,
+
     #[command(flatten)]
     settings: super::Settings,
 }
 
 pub fn run(arguments: Arguments, host: &Host) -> Result<ExitCode, Problem> {
-    let Arguments { prompt, verify, json, latest, resume, settings } = arguments;
+    let Arguments { prompt, verify, json, latest, resume, reveal, settings } = arguments;
     if verify.as_ref().is_some_and(|command| command.trim().is_empty()) {
         return Err(Problem::new("--verify was given an empty command, which would always pass")
             .hint("give it one, or leave it out"));
@@ -67,7 +71,7 @@ pub fn run(arguments: Arguments, host: &Host) -> Result<ExitCode, Problem> {
     // With this caught, a file size limit is an error from the write and not the end of the process.
     let _file_size = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw())).map_err(failure)?;
     let resume = resume.map(Resume::Id).or(latest.then_some(Resume::Latest));
-    let session = skiff_engine::open(host, Options { overrides: settings.into(), resume, tools: Vec::new() })?;
+    let session = skiff_engine::open(host, Options { overrides: settings.into(), resume, tools: Vec::new(), reveal })?;
     drop(entered);
     let _ = session.commands.blocking_send(Command::Prompt { text, verify });
     let interrupted = runtime.block_on(async { watch_signals(session.commands.downgrade()) }).map_err(failure)?;
@@ -101,7 +105,10 @@ fn follow(session: Session, json: bool, keyboard: Option<Keyboard>) -> ExitCode 
         }
     }
     drop(commands);
-    while events.blocking_recv().is_some() {}
+    // Ending the jobs can still bring warnings. They stay off standard output, whose last event is the result.
+    while let Some(event) = events.blocking_recv() {
+        progress.show(&event, &mut stdout);
+    }
     stdout.finish(ExitCode::from(match status {
         Some(Status::Done) => 0,
         Some(Status::Failed) => 1,

@@ -4,12 +4,27 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::termios::{self, LocalModes, OptionalActions, SpecialCodeIndex, Termios};
-use skiff_protocol::{Answer, Approval};
+use skiff_protocol::{Answer, Approval, ApprovalKind};
 
-use super::{Stderr, Style};
+use super::{Stderr, Style, one_line};
+
+/// The key, its answer and its word.
+type Choice = (u8, Answer, &'static str);
+
+const CHOICES: [Choice; 5] = [
+    (b'y', Answer::Yes, "yes"),
+    (b'n', Answer::No, "no"),
+    (b't', Answer::Turn, "turn"),
+    (b's', Answer::Session, "session"),
+    (b'a', Answer::Always, "always"),
+];
+const ESCAPE: u8 = 0x1b;
+const END_OF_INPUT: u8 = 0x04;
+const PAUSE_AFTER_A_KEY: Duration = Duration::from_millis(400);
+const PAUSE_AFTER_A_WORD: Duration = Duration::from_secs(1);
 
 pub struct Keyboard {
     terminal: File,
@@ -32,31 +47,32 @@ impl Keyboard {
         let Ok(_single_keys) = SingleKeys::start(&self.terminal) else { return Some(Answer::Nobody) };
         let stderr = Stderr::new();
         show(approval, stderr);
-        let answer = self.read_answer(!approval.rules.is_empty());
-        let said = match answer {
-            Some(Answer::Yes) => "yes",
-            Some(Answer::Session) => "yes, for this run",
-            Some(_) => "no",
-            None => "",
-        };
-        stderr.line(Style::Plain, said);
+        let choices = &CHOICES[..if approval.rules.is_empty() { 2 } else { CHOICES.len() }];
+        let answer = self.read_answer(choices);
+        stderr.line(Style::Plain, choices.iter().find(|choice| Some(choice.1) == answer).map_or("", |choice| choice.2));
         answer
     }
 
-    fn read_answer(&self, can_remember: bool) -> Option<Answer> {
-        let mut keys = [0; 256];
+    /// An answer is one key on its own. A word that is typed or pasted here was meant for something else.
+    fn read_answer(&self, choices: &[Choice]) -> Option<Answer> {
+        let (mut typed, mut last_key, mut keys) = (Vec::new(), Instant::now(), [0; 256]);
         while !self.interrupted.load(Ordering::Relaxed) {
-            // Several keys at once are a paste or an escape sequence, and no answer.
-            match (&self.terminal)
-                .read(&mut keys)
-                .map(|count| keys[..count].to_ascii_lowercase())
-                .as_deref()
-                .map(|keys| keys.trim_ascii_end())
-            {
-                Ok(b"y") => return Some(Answer::Yes),
-                Ok(b"a") if can_remember => return Some(Answer::Session),
-                Ok(b"n" | b"\x1b" | b"\x04") => return Some(Answer::No),
-                _ if termios::tcgetattr(&self.terminal).is_err() => return Some(Answer::Nobody),
+            let count = (&self.terminal).read(&mut keys).unwrap_or(0);
+            if count > 0 {
+                typed.extend(keys[..count].to_ascii_lowercase());
+                typed.drain(..typed.len().saturating_sub(keys.len()));
+                last_key = Instant::now();
+            } else if termios::tcgetattr(&self.terminal).is_err() {
+                return Some(Answer::Nobody);
+            }
+            let (is_entered, quiet) = (typed.ends_with(b"\n"), last_key.elapsed());
+            let is_choice = |(key, _, word): &&Choice| {
+                typed.trim_ascii() == [*key] || is_entered && typed.trim_ascii() == word.as_bytes()
+            };
+            match choices.iter().find(is_choice) {
+                _ if matches!(typed[..], [ESCAPE | END_OF_INPUT]) => return Some(Answer::No),
+                Some((_, answer, _)) if is_entered || quiet >= PAUSE_AFTER_A_KEY => return Some(*answer),
+                None if is_entered || quiet >= PAUSE_AFTER_A_WORD => typed.clear(),
                 _ => {}
             }
         }
@@ -65,6 +81,9 @@ impl Keyboard {
 }
 
 fn show(approval: &Approval, stderr: Stderr) {
+    if approval.kind == ApprovalKind::Confirmation {
+        return stderr.print(&[(Style::Red, "  This is high risk. "), (Style::Bold, "Really allow? [y]es, [n]o: ")]);
+    }
     stderr.print(&[(Style::Yellow, "? "), (Style::Bold, &approval.tool), (Style::Plain, " ")]);
     stderr.line(Style::Plain, &approval.summary.trim_end().replace('\n', "\n  │ "));
     for line in approval.diff.iter().flat_map(|diff| diff.lines()) {
@@ -76,14 +95,21 @@ fn show(approval: &Approval, stderr: Stderr) {
         stderr.line(style, &format!("  {line}"));
     }
     if let Some(purpose) = &approval.purpose {
-        stderr.line(Style::Dim, &format!("  The model says: {}", super::progress::one_line(purpose)));
+        stderr.line(Style::Dim, &format!("  The model says: {}", one_line(purpose)));
     }
-    stderr.line(Style::Dim, &format!("  Asking because {}.", approval.reason));
-    let remember = match &approval.rules[..] {
-        [] => String::new(),
-        rules => format!(", [a]llow {} for this run", super::progress::one_line(&rules.join(" "))),
-    };
-    stderr.print(&[(Style::Bold, &format!("  Allow? [y]es, [n]o{remember}: "))]);
+    let is_rerun = approval.kind == ApprovalKind::Rerun;
+    stderr.line(
+        Style::Plain,
+        &format!("  {} {}.", if is_rerun { "It seems that" } else { "Asking because" }, approval.reason),
+    );
+    stderr.line(Style::Plain, &format!("  On yes: {}", approval.consequence));
+    let mut question = "  Allow? [y]es, [n]o".to_owned();
+    if !approval.rules.is_empty() {
+        let lead = if is_rerun { "To rerun it inside, with" } else { "To allow" };
+        stderr.line(Style::Dim, &format!("  {lead} {}, answer t, s or a.", one_line(&approval.rules.join(" and "))));
+        question += ", this [t]urn, this [s]ession, [a]lways";
+    }
+    stderr.print(&[(Style::Bold, &format!("{question}: "))]);
 }
 
 /// While this lives, keys arrive one by one and unechoed, and a read gives up after a tenth of a second.

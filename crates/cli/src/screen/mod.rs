@@ -7,7 +7,7 @@ use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 pub use keyboard::Keyboard;
-pub use progress::Progress;
+pub use progress::{Progress, one_line};
 use serde_json::Value;
 use skiff_protocol::{Problem, text};
 

@@ -61,8 +61,8 @@ impl Progress {
         }
         let stderr = self.stderr;
         match event {
-            Event::Session { id, model, mode, .. } => {
-                stderr.line(Style::Dim, &format!("{model} · {mode} mode · session {id}"))
+            Event::Session { id, model, mode, rights, .. } => {
+                stderr.line(Style::Dim, &format!("{model} · {mode} mode: {rights} · session {id}"))
             }
             Event::Warning(problem) => stderr.warning(problem),
             Event::ReasoningDelta { .. } => stderr.line(Style::Dim, "thinking…"),
@@ -133,7 +133,9 @@ impl Progress {
             outcome => {
                 // A command's status is its last line; any other tool starts with what went wrong.
                 let gist = if was_shown && result.tool == "Bash" {
-                    lines.rfind(|line| line.ends_with(".]"))
+                    lines
+                        .rfind(|line| ["[Exit", "[Killed"].iter().any(|start| line.starts_with(start)))
+                        .or(result.text.lines().next())
                 } else {
                     lines.next()
                 };
@@ -175,6 +177,6 @@ fn summary(result: &TurnResult) -> String {
     format!("{status} · {} · {tokens} · {cost}{files}", text::count(result.steps as usize, "step"))
 }
 
-pub(super) fn one_line(text: &str) -> String {
+pub fn one_line(text: &str) -> String {
     text::clip(text.trim(), LINE_BYTES).replace('\n', " ⏎ ")
 }

@@ -3,20 +3,20 @@
 use std::os::unix::fs::symlink;
 
 use serde_json::json;
-use skiff_testkit::{Reply, Running, Terminal, World, assert_holds, call};
+use skiff_testkit::{Running, Step, Terminal, World, assert_holds, call};
 
 use crate::{bash, edit, world, world_with, write};
 
 const QUESTION: &str = "Allow? ";
 
-fn on_terminal(w: &World, steps: impl IntoIterator<Item = Reply>) -> (Terminal, Running) {
+pub fn on_terminal(w: &World, mode: &str, steps: impl IntoIterator<Item = impl Into<Step>>) -> (Terminal, Running) {
     w.model.script(steps);
-    let (terminal, mut skiff) = (Terminal::open(), w.program(&["run", "go"]));
+    let (terminal, mut skiff) = (Terminal::open(), w.program(&["run", "--mode", mode, "go"]));
     terminal.attach(&mut skiff);
     (terminal, Running::start(&mut skiff))
 }
 
-fn answer(terminal: &Terminal, question: usize, keys: &str) {
+pub fn answer(terminal: &Terminal, question: usize, keys: &str) {
     skiff_testkit::wait_for("the question", || terminal.shown().matches(QUESTION).count() == question);
     terminal.press(keys);
 }
@@ -83,7 +83,7 @@ fn a_terminal_shows_the_exact_change_and_takes_one_key() {
     w.write("f", "x\nx\n");
     let all = call("Edit", json!({"file_path": "f", "old_string": "x", "new_string": "y", "replace_all": true}));
     let disguised = call("Bash", json!({"command": "touch a #\x1b[2K\rls", "description": "Only looking"}));
-    let (terminal, skiff) = on_terminal(&w, [all, disguised]);
+    let (terminal, skiff) = on_terminal(&w, "ask", [all, disguised]);
     answer(&terminal, 1, "y");
     answer(&terminal, 2, "n\n");
     skiff.finish().exits(0);
@@ -114,7 +114,7 @@ fn keys_typed_ahead_answer_nothing_and_ctrl_c_gives_the_terminal_back() {
 fn a_file_that_changes_while_the_question_is_open_is_not_overwritten() {
     let w = world();
     w.write("f", "one\n");
-    let (terminal, skiff) = on_terminal(&w, [edit("f", "one", "two")]);
+    let (terminal, skiff) = on_terminal(&w, "ask", [edit("f", "one", "two")]);
     terminal.wait_for(QUESTION);
     w.write("f", "one\nthe user's\n");
     terminal.press("y");
@@ -124,11 +124,42 @@ fn a_file_that_changes_while_the_question_is_open_is_not_overwritten() {
 }
 
 #[test]
-fn allowing_a_here_document_for_the_run_leaves_the_config_as_it_was() {
+fn a_word_that_is_typed_at_a_question_is_no_answer() {
+    let w = world();
+    let (terminal, skiff) = on_terminal(&w, "ask", [bash("touch a")]);
+    answer(&terminal, 1, "actually, stay\n");
+    skiff_testkit::wait_for("a refusal to be taken", || {
+        terminal.press("n\n");
+        terminal.shown().contains("Refused")
+    });
+    skiff.finish().exits(0);
+    assert_eq!(w.read("a"), None);
+}
+
+#[test]
+fn always_is_saved_apart_from_the_users_config_even_for_a_here_document() {
     let w = world_with("openai-chat", "# The user's own comment\n[permissions]\nallow = [] # and another");
-    let (config, script) = (w.read(w.config()), "tee -a log <<'E'\n\"quotes\" (and) *\nE");
-    let (terminal, skiff) = on_terminal(&w, [bash(script), bash(script)]);
+    let (config, text) = (w.read(w.config()), "\"\"\" ''' (and) * ${VAR}\n");
+    let script = format!("tee -a log <<'E'\n{text}E\necho $((1))");
+    let (terminal, skiff) = on_terminal(&w, "ask", [bash(&script), bash(&script)]);
     answer(&terminal, 1, "a");
     skiff.finish().exits(0);
-    assert_eq!((w.read("log").unwrap(), w.read(w.config())), ("\"quotes\" (and) *\n".repeat(2), config));
+    w.run(&["--mode", "ask"], [bash(&script)]).exits(0);
+    assert_eq!((w.read("log").unwrap(), w.read(w.config())), (text.repeat(3), config));
+
+    // The saved file is the user's to edit: a comment stays, and what does not parse is left alone.
+    let saved = w.state.join("projects").read_dir().unwrap().next().unwrap().unwrap().path().join("config.toml");
+    let commented = format!("# Mine\n{}", w.read(&saved).unwrap());
+    for (name, meanwhile, is_saved) in [("a", commented.as_str(), true), ("b", "[permissions", false)] {
+        let (terminal, skiff) = on_terminal(&w, "ask", [write(name, "")]);
+        terminal.wait_for(QUESTION);
+        w.write(&saved, meanwhile);
+        terminal.press("a\n");
+        skiff.finish().exits(0);
+        let now = w.read(&saved).unwrap();
+        assert!(
+            if is_saved { now.starts_with("# Mine\n") && now.contains("Edit(/a)") } else { now == meanwhile },
+            "{now}"
+        );
+    }
 }

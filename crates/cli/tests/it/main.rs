@@ -4,13 +4,17 @@
 mod approvals;
 mod config;
 mod editing;
+mod governance;
 mod history;
 mod house_rules;
 mod instructions;
 mod network;
 mod reading;
+mod real_programs;
 mod run;
+mod sandbox;
 mod searching;
+mod secrets;
 mod shell;
 mod streams;
 mod turns;

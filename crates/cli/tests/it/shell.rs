@@ -66,7 +66,7 @@ fn commands_have_the_users_path_and_variables_but_not_the_providers_key() {
     std::fs::set_permissions(w.project.join("tools/mine"), std::fs::Permissions::from_mode(0o755)).unwrap();
     w.set("PATH", format!("{}/tools:{}", w.project.display(), w.env["PATH"]));
     w.set("FAVOURITE", "otter");
-    w.run(&[], [bash("mine")]).exits(0);
+    w.run(&["--mode", "yolo"], [bash("mine")]).exits(0);
     assert!(w.result().starts_with("mine otter") && !w.result().contains(API_KEY), "{}", w.result());
 }
 

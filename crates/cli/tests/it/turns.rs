@@ -31,7 +31,7 @@ fn a_check_is_fed_back_three_times_at_most_and_needs_no_approval() {
 fn a_check_that_hangs_is_ended_and_fails() {
     let w = world_with("openai-chat", "[tools]\nverify_timeout = 0.1");
     w.run(&["--verify", "sleep 300"], NO_STEPS).exits(1);
-    assert_holds(&w.model.last().text(), &["did not end within 100ms"]);
+    assert_holds(&w.model.last().text(), &["timeout of 100ms"]);
 }
 
 #[test]

@@ -71,6 +71,16 @@ impl Entry {
         }
     }
 
+    /// The text of an item of a list that adds up.
+    pub(super) fn item(&self) -> &str {
+        self.value[0].as_str().unwrap_or_default()
+    }
+
+    /// Whether it comes from another agent's file.
+    pub(super) fn is_foreign(&self) -> bool {
+        matches!(&self.source, Source::File { path, .. } if path.extension().is_some_and(|ending| ending == "json"))
+    }
+
     pub(super) fn parts(&self) -> Vec<&str> {
         self.key.iter().map(String::as_str).collect()
     }
@@ -108,7 +118,10 @@ impl fmt::Display for Source {
 
 /// Whether later layers add to this list rather than replace it, so that none can drop another's deny rules.
 pub(super) fn adds_up(key: &[String]) -> bool {
-    matches!(key.first().map(String::as_str), Some("permissions" | "sandbox" | "triggers"))
+    match &key.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["sandbox", name] => *name != "level" && !name.starts_with("max_"),
+        other => matches!(other, ["permissions", _] | ["triggers"]),
+    }
 }
 
 pub(super) fn dotted(key: &[String]) -> String {

@@ -22,6 +22,10 @@ pub(super) fn built_in(host: &Host) -> Result<Vec<Entry>, Problem> {
 
 /// A file that does not exist has no entries.
 pub(super) fn read(path: &Path, host: &Host) -> Result<Vec<Entry>, Problem> {
+    text(path, host)?.map_or(Ok(Vec::new()), |text| Document { text: &text, path: Some(path), host }.entries())
+}
+
+pub(super) fn text(path: &Path, host: &Host) -> Result<Option<String>, Problem> {
     let unreadable = |cause: &dyn std::fmt::Display| {
         Problem::new(format!("cannot read {}: {cause}", host.shown(path)))
             .hint("it must be a text file that you may read")
@@ -30,9 +34,9 @@ pub(super) fn read(path: &Path, host: &Host) -> Result<Vec<Entry>, Problem> {
         Err(error) if error.kind() == std::io::ErrorKind::NotADirectory => None,
         loaded => loaded.map_err(|error| unreadable(&error))?,
     };
-    let Some(bytes) = bytes else { return Ok(Vec::new()) };
-    let (text, _) = encoding::decode(&bytes).ok_or_else(|| unreadable(&"it is not text"))?;
-    Document { text: &text, path: Some(path), host }.entries()
+    bytes
+        .map(|bytes| encoding::decode(&bytes).map(|(text, _)| text).ok_or_else(|| unreadable(&"it is not text")))
+        .transpose()
 }
 
 struct Document<'a> {
@@ -88,7 +92,7 @@ impl Document<'_> {
                     key.pop();
                 }
             }
-            DeValue::Array(items) if adds_up(unmanaged) => {
+            DeValue::Array(items) if adds_up(unmanaged) && !items.is_empty() => {
                 for item in items {
                     entries.push(self.entry(key, vec![json(item.get_ref())].into(), item.span().start)?);
                 }

@@ -5,11 +5,11 @@ use skiff_protocol::{Mode, Problem};
 
 use super::entry::{Entry, Source, adds_up};
 use super::file::{self, MANAGED};
-use super::{Config, mistake};
+use super::{Config, Trust, claude, mistake, saved};
 use crate::Host;
 
 /// Each is set by `SKIFF_` and its name in upper case.
-const FROM_VARIABLES: [&str; 4] = ["model", "mode", "max_steps", "max_cost"];
+const FROM_VARIABLES: [&str; 6] = ["model", "mode", "max_steps", "max_cost", "max_tokens", "max_cost_per_day"];
 
 /// With no model set, the first of these whose key is in the environment.
 pub(super) const DEFAULT_MODELS: [(&str, &str); 2] =
@@ -22,7 +22,12 @@ pub struct Overrides {
     pub mode: Option<Mode>,
     pub max_steps: Option<u32>,
     pub max_cost: Option<f64>,
+    pub max_tokens: Option<u64>,
     pub allow: Vec<String>,
+    /// Patterns of the only paths that may be edited.
+    pub allow_edit: Vec<String>,
+    /// Folders that count as part of the project.
+    pub add_dir: Vec<String>,
     /// Apply the project's settings in full, those that loosen or redirect included.
     pub trust: bool,
 }
@@ -39,23 +44,42 @@ impl Config {
         let layers =
             [Vec::from_iter(default_model), file::built_in(host)?, system, file::read(&host.user_config(), host)?];
         layers.into_iter().flatten().for_each(|entry| stack.push(entry));
-
-        let project_config = host.project.join(".skiff/config.toml");
-        if project_config != host.user_config() {
-            stack.push_project(file::read(&project_config, host)?, overrides.trust);
+        let users_claude = claude::user_file(host);
+        for path in users_claude.iter() {
+            claude::read(path, host, &mut stack.warnings)?.into_iter().for_each(|entry| stack.push(entry));
         }
+
+        // In the home folder, the project's files can be the user's own.
+        let [own, shared, local] = [".skiff/config.toml", ".claude/settings.json", ".claude/settings.local.json"]
+            .map(|name| host.project.join(name));
+        let mut project = if own == host.user_config() { Vec::new() } else { file::read(&own, host)? };
+        for path in [shared, local].iter().filter(|path| users_claude.as_ref() != Some(path)) {
+            project.extend(claude::read(path, host, &mut stack.warnings)?);
+        }
+        let trust = stack.push_project(project, overrides.trust, host);
+        file::read(&saved::path(host), host)?.into_iter().for_each(|entry| stack.push(entry));
         for entry in from_variables(host).chain(overrides.entries()) {
             mistake::check(&entry.nested(), |_| entry.source.clone())?;
             stack.push(entry);
         }
+        let is_sandbox_managed = managed.iter().any(|entry| entry.parts().starts_with(&[MANAGED, "sandbox"]));
         let loosest_mode = stack.push_managed(managed);
         stack.warn_of_idle_settings();
 
         let mut merged = Map::new();
         stack.entries.iter().for_each(|entry| entry.add_to(&mut merged));
         let settings = mistake::check(&merged.into(), |_| Source::Named("the merged settings".into()))?;
-        let config = Self { entries: stack.entries, warnings: stack.warnings, settings, loosest_mode };
-        config.rules(host)?;
+        let config = Self {
+            entries: stack.entries,
+            warnings: stack.warnings,
+            trust,
+            settings,
+            allow_edit: overrides.allow_edit.clone(),
+            is_sandbox_managed,
+            loosest_mode,
+        };
+        config.policy(host)?;
+        config.sandbox(host)?;
         Ok(config)
     }
 }
@@ -75,31 +99,43 @@ impl Stack {
     }
 
     /// Anyone can put a config in a repository, so unless it is trusted it can only tighten.
-    fn push_project(&mut self, entries: Vec<Entry>, is_trusted: bool) {
-        let mut ignored = Vec::new();
-        for entry in entries {
-            if is_trusted || self.is_harmless(&entry) {
-                self.push(entry);
-            } else if self.value(&entry.key) != Some(&entry.value) {
-                ignored.push(format!("`{}` in {}", entry.key(), entry.source));
-            }
+    fn push_project(&mut self, entries: Vec<Entry>, is_trusted_now: bool, host: &Host) -> Trust {
+        let (harmless, others): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| self.is_harmless(entry));
+        let trust = Trust::of(&others, host);
+        harmless.into_iter().for_each(|entry| self.push(entry));
+        let changes = || {
+            format!("the project's settings have changed since you trusted them:\n{}", trust.lines(false).join("\n"))
+        };
+        if is_trusted_now || trust.holds() {
+            others.into_iter().chain(trust.protections(host)).for_each(|entry| self.push(entry));
+            self.warnings.extend(trust.has_lapsed().then(|| Problem::new(changes())));
+        } else if trust.has_lapsed() {
+            self.warnings.push(
+                Problem::new(changes()).hint("all that needs trust is ignored until you run `skiff trust` again"),
+            );
+        } else if !others.is_empty() {
+            let mut places: Vec<_> = others.iter().map(|entry| (entry.key(), &entry.source)).collect();
+            places.dedup_by(|a, b| a.0 == b.0);
+            let places: Vec<_> = places.iter().map(|(key, source)| format!("`{key}` in {source}")).collect();
+            let problem = Problem::new(format!("ignored, since the project is not trusted: {}", places.join(", ")));
+            self.warnings.push(problem.hint("read them, then run `skiff trust`, or pass --trust for one run"));
         }
-        if !ignored.is_empty() {
-            let problem = Problem::new(format!("ignored, since the project is not trusted: {}", ignored.join(", ")));
-            self.warnings.push(problem.hint("read the file, then run with --trust"));
-        }
+        trust
     }
 
     fn is_harmless(&self, entry: &Entry) -> bool {
         let provider = |model: &Value| model.as_str().and_then(|name| name.split('/').next().map(str::to_owned));
         match entry.parts()[..] {
+            ["permissions", list] if list != "allow" => true,
+            _ if entry.value.as_array().is_some_and(Vec::is_empty) || self.value(&entry.key) == Some(&entry.value) => {
+                true
+            }
             // A variable's value could end up in a request.
             _ if entry.value != entry.written => false,
             ["model"] | ["roles", _] => {
                 self.value(&["model".into()]).is_none_or(|current| provider(current) == provider(&entry.value))
             }
-            ["mode" | "max_steps" | "max_cost"] => self.tightens(entry),
-            ["permissions", list] => list != "allow",
+            _ if is_ceiling(entry) => self.tightens(entry),
             ["tools", _]
             | ["providers", _, "context_window" | "images"]
             | ["providers", _, "models", _, "context_window" | "images"] => true,
@@ -109,16 +145,21 @@ impl Stack {
 
     /// The mode and the budgets in `[managed]` are ceilings. Returns the one on the mode.
     fn push_managed(&mut self, entries: Vec<Entry>) -> Mode {
-        let mut loosest_mode = Mode::Yolo;
+        let (mut loosest_mode, mut taken) = (Mode::Yolo, Vec::new());
         for mut entry in entries {
             entry.key.remove(0);
             if entry.parts() == ["mode"] {
                 loosest_mode = mode(&entry.value).unwrap_or(loosest_mode);
             }
-            if matches!(entry.parts()[..], ["mode" | "max_steps" | "max_cost"]) && !self.tightens(&entry) {
+            if is_ceiling(&entry) && !self.tightens(&entry) {
                 continue;
             }
-            let overruled = self.entries.iter().find(|earlier| earlier.key == entry.key && !adds_up(&entry.key));
+            // A list that loosens is the administrator's alone, once they have set it.
+            let is_exclusive =
+                matches!(entry.parts()[..], ["permissions", "allow"] | ["sandbox", _]) && adds_up(&entry.key);
+            let is_replaced = is_exclusive && !taken.contains(&entry.key) || !adds_up(&entry.key);
+            taken.push(entry.key.clone());
+            let overruled = self.entries.iter().find(|earlier| earlier.key == entry.key && is_replaced);
             if let Some(overruled) =
                 overruled.filter(|earlier| earlier.source != Source::BuiltIn && earlier.value != entry.value)
             {
@@ -130,6 +171,7 @@ impl Stack {
                 );
                 self.warnings.push(Problem::new(message));
             }
+            self.entries.retain(|earlier| earlier.key != entry.key || !is_replaced);
             self.push(entry);
         }
         loosest_mode
@@ -149,7 +191,7 @@ impl Stack {
         for entry in &self.entries {
             let place = || format!("`{}` in {}", entry.key(), entry.source);
             match entry.parts()[..] {
-                ["fallback" | "sandbox" | "worktree" | "triggers", ..] | ["roles", "fast" | "review" | "embed"] => {
+                ["fallback" | "worktree" | "triggers", ..] | ["roles", "fast" | "review" | "embed"] => {
                     idle.push(place())
                 }
                 ["providers", _, "tool_calls"] | ["providers", _, "models", _, "tool_calls"]
@@ -189,6 +231,11 @@ fn replaces(entry: &Entry, earlier: &Entry) -> bool {
     }
 }
 
+/// Whether a lower value is always the stricter one.
+fn is_ceiling(entry: &Entry) -> bool {
+    matches!(entry.parts()[..], [key] | ["sandbox", key] if key == "mode" || key.starts_with("max_"))
+}
+
 fn mode(value: &Value) -> Option<Mode> {
     value.as_str()?.parse().ok()
 }
@@ -211,11 +258,12 @@ impl Overrides {
             self.model.as_ref().map(|model| entry(&["model"], "--model", json!(model))),
             self.mode.map(|mode| entry(&["mode"], "--mode", json!(mode))),
             self.max_steps.map(|steps| entry(&["max_steps"], "--max-steps", json!(steps))),
+            self.max_tokens.map(|tokens| entry(&["max_tokens"], "--max-tokens", json!(tokens))),
             cost.map(|cost| entry(&["max_cost"], "--max-cost", cost)),
         ];
-        single
-            .into_iter()
-            .flatten()
-            .chain(self.allow.iter().map(move |rule| entry(&["permissions", "allow"], "--allow", json!([rule]))))
+        let rules = self.allow.iter().map(move |rule| entry(&["permissions", "allow"], "--allow", json!([rule])));
+        let folders =
+            self.add_dir.iter().map(move |folder| entry(&["sandbox", "writable"], "--add-dir", json!([folder])));
+        single.into_iter().flatten().chain(rules).chain(folders)
     }
 }

@@ -1,13 +1,17 @@
 //! Settings from every layer, each value with the place that it came from.
 
+mod claude;
 mod entry;
 mod expand;
 mod file;
 mod layers;
 mod mistake;
 mod resolve;
+pub(crate) mod rights;
+pub(crate) mod saved;
 #[cfg(test)]
 mod tests;
+mod trust;
 
 use serde_json::Value;
 use skiff_protocol::Problem;
@@ -15,6 +19,7 @@ use skiff_protocol::settings::Settings;
 
 pub use entry::Entry;
 pub use layers::Overrides;
+pub use trust::Trust;
 
 #[derive(Debug)]
 pub struct Config {
@@ -22,7 +27,12 @@ pub struct Config {
     pub entries: Vec<Entry>,
     /// What was set and has no effect.
     pub warnings: Vec<Problem>,
+    pub trust: Trust,
     pub(crate) settings: Settings,
+    /// The patterns that edits are confined to.
+    allow_edit: Vec<String>,
+    /// The administrator has set some of `[sandbox]`.
+    is_sandbox_managed: bool,
     /// The loosest mode that the administrator allows.
     pub(crate) loosest_mode: skiff_protocol::Mode,
 }

@@ -1,4 +1,4 @@
-//! Turns settings into what the lower crates take: an endpoint, rules, limits and an environment for commands.
+//! Turns settings into what the lower crates take: an endpoint, tools, limits and an environment for commands.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -6,18 +6,19 @@ use std::time::Duration;
 
 use skiff_agent::{Limits, Toolbox};
 use skiff_model::Endpoint;
-use skiff_policy::{Kind, Rule};
 use skiff_protocol::settings::{ModelName, Seconds};
 use skiff_protocol::{Mode, Problem};
 use skiff_workspace::paths;
 
 use super::entry::{Entry, Source};
-use super::{Config, mistake};
+use super::{Config, mistake, rights};
 use crate::Host;
 
 /// Tools that rules written for other agents name, which are no slip even where Skiff has none of that name.
 const OTHER_TOOLS: &[&str] =
     &["Agent", "AskUser", "Find", "Lsp", "MultiEdit", "Recall", "Remember", "Skill", "WebFetch", "WebSearch"];
+
+const SHORTEST_KEY: usize = 12;
 
 impl Config {
     pub(crate) fn mode(&self) -> Mode {
@@ -72,7 +73,9 @@ impl Config {
                 Problem::new(format!("[providers.{}] near {place} has no `{}`", name.provider, bad.key)).hint(bad.fix)
             }
         })?;
-        if let Some(limit) = self.entry(&["max_cost"]).filter(|_| endpoint.price.is_none()) {
+        if let Some(limit) =
+            self.entry(&["max_cost"]).or(self.entry(&["max_cost_per_day"])).filter(|_| endpoint.price.is_none())
+        {
             let problem = Problem::new(format!(
                 "the cost limit from {} cannot be kept: the price of {name} is unknown",
                 limit.source
@@ -99,18 +102,14 @@ impl Config {
         })
     }
 
-    pub(crate) fn rules(&self, host: &Host) -> Result<Vec<Rule>, Problem> {
-        self.rule_entries().map(|entry| rule(entry, host)).collect()
-    }
-
     /// Pins the tools that the settings name, and refuses a rule or a pin for a tool that there is not.
     pub(crate) fn fit_toolbox(&self, toolbox: &mut Toolbox, host: &Host) -> Result<(), Problem> {
         let names: Vec<_> = toolbox.names().map(str::to_owned).collect();
         let guess = |name: &str| {
             mistake::nearest(name, names.iter().map(String::as_str)).map(|meant| format!("did you mean `{meant}`?"))
         };
-        for entry in self.rule_entries() {
-            let rule = rule(entry, host)?;
+        for entry in self.rule_entries().filter(|entry| !entry.is_foreign()) {
+            let rule = rights::rule(entry, host)?;
             let tool = rule.tool();
             if !(names.iter().any(|name| name == tool)
                 || OTHER_TOOLS.contains(&tool)
@@ -139,45 +138,50 @@ impl Config {
         Limits {
             steps: self.settings.max_steps.map_or(1, Into::into),
             cost: self.settings.max_cost.map(|cost| cost.0),
+            tokens: self.settings.max_tokens.map(Into::into),
+            cost_per_day: self.settings.max_cost_per_day.map(|cost| cost.0),
             command_time: time(self.settings.tools.bash_timeout),
             verify_time: time(self.settings.tools.verify_timeout),
         }
     }
 
-    /// The user's environment without the providers' keys.
+    /// The user's environment without the providers' keys, under whatever names they are in it.
     pub(crate) fn command_environment(&self, host: &Host) -> BTreeMap<OsString, OsString> {
-        let keys = self
-            .entries
+        let (names, keys) = (self.key_variables(), self.provider_keys(host));
+        let is_secret = |name: &OsStr, value: &OsStr| {
+            names.iter().any(|key| name == *key) || keys.iter().any(|key| value.to_string_lossy().contains(key))
+        };
+        host.variables
             .iter()
-            .filter(|entry| matches!(entry.parts()[..], ["providers", _, "api_key" | "headers", ..]));
-        let mut environment = host.variables.clone();
-        for name in keys.flat_map(Entry::variables).chain(super::layers::DEFAULT_MODELS.map(|(name, _)| name)) {
-            environment.remove(OsStr::new(name));
-        }
-        environment
+            .filter(|(name, value)| !is_secret(name, value))
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect()
+    }
+
+    /// Those that are long enough to be real: a local server is often given a word such as "ollama".
+    pub(crate) fn provider_keys<'a>(&'a self, host: &'a Host) -> Vec<&'a str> {
+        let configured = self.settings.providers.values().filter_map(|provider| provider.api_key.as_deref());
+        let keys =
+            configured.chain(self.key_variables().into_iter().filter_map(|name| host.variable(name))).map(str::trim);
+        keys.filter(|key| key.len() >= SHORTEST_KEY && !key.contains("${")).collect()
+    }
+
+    fn key_variables(&self) -> Vec<&str> {
+        let is_key = |entry: &&Entry| match entry.parts()[..] {
+            ["providers", _, "headers", name] => {
+                ["auth", "key", "token", "secret"].iter().any(|part| name.to_lowercase().contains(part))
+            }
+            ref other => matches!(other, ["providers", _, "api_key"]),
+        };
+        self.entries
+            .iter()
+            .filter(is_key)
+            .flat_map(Entry::variables)
+            .chain(super::layers::DEFAULT_MODELS.map(|(name, _)| name))
+            .collect()
     }
 
     fn entry(&self, key: &[&str]) -> Option<&Entry> {
         self.entries.iter().find(|entry| entry.parts() == key)
     }
-
-    fn rule_entries(&self) -> impl Iterator<Item = &Entry> {
-        self.entries.iter().filter(|entry| matches!(entry.parts()[..], ["permissions", _]))
-    }
-}
-
-fn rule(entry: &Entry, host: &Host) -> Result<Rule, Problem> {
-    let written = entry.value[0].as_str().unwrap_or_default();
-    // A flag is typed in the working folder. A file's rules mean the same from wherever in the project Skiff starts.
-    let base = if matches!(entry.source, Source::File { .. }) { &host.project } else { &host.folder };
-    let kind = match entry.key[1].as_str() {
-        "allow" => Kind::Allow,
-        "ask" => Kind::Ask,
-        "deny" => Kind::Deny,
-        _ => Kind::Protect,
-    };
-    let text = if kind == Kind::Protect { format!("Edit({written})") } else { written.into() };
-    Rule::parse(kind, &text, entry.source.to_string(), base, host.home.as_deref()).map_err(|error| {
-        Problem::new(format!("malformed rule `{written}` in {}", entry.source)).hint(error.to_string())
-    })
 }

@@ -35,6 +35,19 @@ fn the_user_may_be_stricter_than_the_managed_table() {
 }
 
 #[test]
+fn a_managed_list_that_loosens_replaces_everyone_elses() {
+    let system = "[managed.sandbox]\noutside = []\nhosts = ['a.test', 'b.test']";
+    let config =
+        load(system, "[sandbox]\noutside = ['Bash']\nhosts = ['c.test']\nports = [1]", &Overrides::default()).unwrap();
+    let sandbox = &config.settings.sandbox;
+    assert_eq!(
+        (sandbox.outside.len(), sandbox.hosts.join(" "), &sandbox.ports[..]),
+        (0, "a.test b.test".into(), &[1][..])
+    );
+    assert!(config.is_sandbox_managed);
+}
+
+#[test]
 fn a_mistake_in_the_managed_table_has_its_line() {
     let problem = load("[managed]\n\nmdoe = 'ask'", "", &Overrides::default()).unwrap_err();
     assert!(problem.message.ends_with("system.toml:3"), "{problem}");

@@ -7,9 +7,12 @@ mod wrapper;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use read_only::is_option;
 pub(crate) use word::Word;
 
 use crate::data_lines;
+
+const MOST_LEADING_OPTIONS: usize = 16;
 
 #[derive(Debug, Default)]
 pub struct Script {
@@ -19,7 +22,9 @@ pub struct Script {
     /// The targets of output redirects, made absolute. `None` for one that is known only when it runs.
     pub(crate) writes: Vec<Option<PathBuf>>,
     /// Every argument and input redirect, taken as a path.
-    pub(crate) mentions: Vec<PathBuf>,
+    pub mentions: Vec<PathBuf>,
+    /// The folders in which its commands could run.
+    pub(crate) folders: Vec<Option<PathBuf>>,
     /// It changes the shell's folder.
     pub(crate) moves: bool,
     pub(crate) clarity: Clarity,
@@ -41,6 +46,8 @@ pub(crate) struct Command {
     /// The variables that are set for it, or by it if it has no words.
     pub(crate) variables: Vec<String>,
     pub(crate) words: Vec<Word>,
+    /// The arguments that are not options, taken as paths. `None` for one that is known only when it runs.
+    pub(crate) operands: Vec<Option<PathBuf>>,
     /// As it was written, quotes and all. Empty for the inside of a wrapper.
     pub(crate) source: String,
     /// What it runs in turn, if it is a wrapper such as `timeout` or `sh -c`.
@@ -75,6 +82,15 @@ impl Command {
     /// The program's name without its folder.
     pub(crate) fn program(&self) -> &str {
         self.words.first().and_then(|word| word.text.rsplit('/').next()).unwrap_or_default()
+    }
+
+    /// Its arguments, and then without each number of leading options and their values: `git -C . push` is a push.
+    pub(crate) fn argument_readings(&self) -> impl Iterator<Item = &[Word]> {
+        let arguments = self.words.get(1..).unwrap_or_default();
+        let is_option = |index: usize| arguments[index].text.starts_with(['-', '+']);
+        let skippable = (0..arguments.len().min(MOST_LEADING_OPTIONS))
+            .take_while(|index| is_option(*index) || *index > 0 && is_option(index - 1));
+        (0..=skippable.count()).map(move |skipped| &arguments[skipped..])
     }
 
     pub(crate) fn is_read_only(&self) -> bool {

@@ -163,8 +163,10 @@ impl Walk<'_> {
         // `./env` is whatever the project put there.
         let is_the_usual_program =
             !name.text.contains('/') || name.text.starts_with("/bin/") || name.text.starts_with("/usr/bin/");
-        let mentions: Vec<_> = command.words.iter().skip(1).flat_map(|word| self.paths(word, true)).flatten().collect();
-        self.script.mentions.extend(mentions);
+        let operands = command.words.iter().skip(1).filter(|word| !word.text.starts_with('-'));
+        command.operands = operands.flat_map(|word| self.paths(word, true)).collect();
+        self.script.mentions.extend(command.operands.iter().flatten().cloned());
+        self.script.folders.extend(self.here.iter().cloned());
         if matches!(command.program(), "cd" | "pushd" | "popd") {
             self.script.moves = true;
             let target =

@@ -26,7 +26,7 @@ fn fits(entry: &str, words: &[&Word]) -> bool {
 }
 
 /// Long options can be shortened, and short ones run together.
-fn is_option(word: &str, option: &str) -> bool {
+pub(crate) fn is_option(word: &str, option: &str) -> bool {
     let name = word.split('=').next().unwrap_or(word);
     match (option.strip_prefix('-'), name.strip_prefix('-')) {
         (Some(letter), Some(letters)) if letter.len() == 1 => !letters.starts_with('-') && letters.contains(letter),

@@ -10,12 +10,14 @@ pub(crate) struct Word {
     pub(crate) known: Option<usize>,
     /// It holds more than a file pattern: the shell could turn it into any words at all.
     pub(crate) expands: bool,
+    /// It is in double quotes, and so stays one word.
+    pub(crate) is_quoted: bool,
 }
 
 impl Word {
     /// Words that arrive only when the command runs.
     pub(crate) fn unknown() -> Self {
-        Self { text: String::new(), known: Some(0), expands: true }
+        Self { text: String::new(), known: Some(0), expands: true, is_quoted: false }
     }
 
     pub(crate) fn literal(&self) -> Option<&str> {
@@ -27,7 +29,8 @@ impl Word {
     }
 
     pub(super) fn of(node: Node<'_>, source: &str) -> Self {
-        let mut word = Self::default();
+        let mut word =
+            Self { is_quoted: node.kind() == "string" && !text_of(node, source).contains('@'), ..Self::default() };
         word.append(node, source);
         // Braces come as pieces of their own, so a list such as `{a,b}` is only seen in the whole word.
         let raw = text_of(node, source);

@@ -116,7 +116,7 @@ fn find(arguments: &[Word]) -> Inside {
 /// Marks the words in which the wrapper will put something for `placeholder`.
 fn filled_in(words: &[Word], placeholder: Option<&str>) -> Vec<Word> {
     let mark = |word: &Word| match placeholder.and_then(|placeholder| word.known_start().find(placeholder)) {
-        Some(known) => Word { text: word.text.clone(), known: Some(known), expands: true },
+        Some(known) => Word { known: Some(known), expands: true, ..word.clone() },
         None => word.clone(),
     };
     words.iter().map(mark).collect()

@@ -75,15 +75,10 @@ impl Capture {
         if is_whole {
             return Output { text: readable(&tail), spill: None };
         }
-        let is_newline = |byte: &u8| *byte == b'\n';
-        let head_end = head
-            .iter()
-            .rev()
-            .take(LINE_SLACK)
-            .position(is_newline)
-            .map_or(whole_characters(&head), |back| head.len() - back - 1);
+        let back = gap(head.iter().rev());
+        let head_end = back.map_or(whole_characters(&head), |back| head.len() - back - 1);
         let continuation = tail.iter().take(3).take_while(|byte| **byte & 0xc0 == 0x80).count();
-        let tail_start = tail.iter().take(LINE_SLACK).position(is_newline).map_or(continuation, |newline| newline + 1);
+        let tail_start = gap(tail.iter()).map_or(continuation, |gap| gap + 1);
         let (head, tail) = (&head[..head_end], &tail[tail_start..]);
         let missing = total - (head.len() + tail.len()) as u64;
         Output {
@@ -101,6 +96,12 @@ impl Capture {
             self.spill = None;
         }
     }
+}
+
+/// How far along `bytes` to cut: between lines, or else between words, since half a secret would not be masked.
+fn gap<'a>(bytes: impl Iterator<Item = &'a u8> + Clone) -> Option<usize> {
+    let near = bytes.take(LINE_SLACK);
+    near.clone().position(|byte| *byte == b'\n').or_else(|| near.clone().position(|byte| b" \t\"',;".contains(byte)))
 }
 
 /// The length of `bytes` without a character that is only begun.

@@ -23,6 +23,19 @@ pub(super) fn adopt_orphans() {
     }
 }
 
+/// A descriptor that Skiff itself inherited would be a way out of the sandbox.
+pub(super) fn close_on_exec_from(first: c_int) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: this only sets a flag.
+    if unsafe { libc::syscall(libc::SYS_close_range, first, c_int::MAX, libc::CLOSE_RANGE_CLOEXEC) } == 0 {
+        return;
+    }
+    for descriptor in first..256 {
+        // SAFETY: as above.
+        unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
+    }
+}
+
 pub(super) fn close_descriptors_from(first: c_int) {
     #[cfg(target_os = "linux")]
     // SAFETY: the caller uses none of these descriptors again.

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, PipeReader};
-use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -12,6 +11,7 @@ use tokio::net::unix::pipe;
 use tokio::process::Command;
 
 use super::{Capture, Process, supervisor};
+use crate::sandbox::Confinement;
 
 /// Linux refuses to pass a longer string to a program.
 const MOST_COMMAND_BYTES: usize = 128_000;
@@ -34,7 +34,8 @@ const UNATTENDED: &[(&str, &str)] = &[
     ("PYTHONUNBUFFERED", "1"),
 ];
 
-/// What all commands of a session share.
+/// What commands start with.
+#[derive(Clone)]
 pub struct Shell {
     pub environment: BTreeMap<OsString, OsString>,
     /// How much output is kept in memory and shown.
@@ -53,9 +54,40 @@ pub(super) struct Child {
     pub(super) folder: PipeReader,
 }
 
+/// A command that is ready to start.
+pub(crate) struct Launch {
+    bash: Command,
+    control: UnixStream,
+    output: PipeReader,
+    folder: PipeReader,
+    capture: Capture,
+}
+
+impl Launch {
+    pub(crate) fn spawn(mut self) -> io::Result<Process> {
+        let child = Child {
+            supervisor: self.bash.spawn()?,
+            control: tokio::net::UnixStream::from_std(self.control)?,
+            output: pipe::Receiver::from_owned_fd(self.output.into())?,
+            folder: self.folder,
+        };
+        Ok(Process::watch(child, self.capture))
+    }
+}
+
 impl Shell {
     /// Must be called on a Tokio runtime.
     pub fn start(&self, command: &str, folder: &Path) -> io::Result<Process> {
+        self.prepare(command, folder, Vec::new(), None)?.spawn()
+    }
+
+    pub(crate) fn prepare(
+        &self,
+        command: &str,
+        folder: &Path,
+        variables: Vec<(OsString, OsString)>,
+        confinement: Option<Confinement>,
+    ) -> io::Result<Launch> {
         if command.len() > MOST_COMMAND_BYTES {
             return Err(io::Error::other(format!(
                 "it is over {MOST_COMMAND_BYTES} bytes; put the long text in a file first"
@@ -74,22 +106,19 @@ impl Shell {
             "__skiff=$SKIFF_COMMAND; unset SKIFF_COMMAND; trap '{tell_folder}' EXIT; eval \"$__skiff\"; \
              {{ __skiff=$?; set +x; }} 2>/dev/null; {tell_folder}; exit $__skiff"
         );
-        let mut bash = Command::new(self.bash()?);
-        bash.arg0("bash").args(["--norc", "-c", &script]).current_dir(folder);
+        let mut words = confinement.iter().flat_map(Confinement::wrapper).chain([self.bash()?.into()]);
+        let mut bash = Command::new(words.next().unwrap_or_default());
+        bash.arg0("bash").args(words).args(["--norc", "-c", &script]).current_dir(folder);
         bash.env_clear()
             .envs(&self.environment)
+            .envs(variables)
             .envs(UNATTENDED.iter().copied())
             .env("PWD", folder)
             .env("SKIFF_COMMAND", command);
         bash.stdin(Stdio::null()).stdout(far_output.try_clone()?).stderr(far_output);
-        supervisor::interpose(&mut bash, far_control.as_raw_fd(), (far_folder.as_raw_fd(), FOLDER_DESCRIPTOR));
-        let child = Child {
-            supervisor: bash.spawn()?,
-            control: tokio::net::UnixStream::from_std(control)?,
-            output: pipe::Receiver::from_owned_fd(output.into())?,
-            folder: last_folder,
-        };
-        Ok(Process::watch(child, Capture::new(self.output_bytes, self.spill_folder.clone())))
+        supervisor::interpose(&mut bash, far_control.into(), (far_folder.into(), FOLDER_DESCRIPTOR), confinement);
+        let capture = Capture::new(self.output_bytes, self.spill_folder.clone());
+        Ok(Launch { bash, control, output, folder: last_folder, capture })
     }
 
     fn bash(&self) -> io::Result<PathBuf> {

@@ -6,13 +6,14 @@
 
 use std::io;
 use std::mem::zeroed;
-use std::os::fd::RawFd;
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::ptr::{null, null_mut};
 use std::time::{Duration, Instant};
 
 use libc::{c_int, pid_t};
 
 use super::lineage;
+use crate::sandbox::Confinement;
 
 /// Where the supervisor keeps its end of the control socket.
 const CONTROL: RawFd = 0;
@@ -52,7 +53,12 @@ impl Report {
 }
 
 /// Makes `command` run under a supervisor that listens on `control`. The command gets descriptor `passed.0` as `passed.1`.
-pub(super) fn interpose(command: &mut tokio::process::Command, control: RawFd, passed: (RawFd, RawFd)) {
+pub(super) fn interpose(
+    command: &mut tokio::process::Command,
+    control: OwnedFd,
+    passed: (OwnedFd, RawFd),
+    mut confinement: Option<Confinement>,
+) {
     let split = move || {
         // Each of the two gets a session of its own: no terminal to read from, and none of its signals.
         rustix::process::setsid()?;
@@ -62,14 +68,16 @@ pub(super) fn interpose(command: &mut tokio::process::Command, control: RawFd, p
             -1 => Err(io::Error::last_os_error()),
             0 => {
                 rustix::process::setsid()?;
+                lineage::close_on_exec_from(3);
+                confinement.as_mut().map_or(Ok(()), Confinement::enter)?;
                 // SAFETY: plain calls on descriptor numbers, just before the exec.
                 unsafe {
-                    libc::dup2(passed.0, passed.1);
+                    libc::dup2(passed.0.as_raw_fd(), passed.1);
                     libc::fcntl(passed.1, libc::F_SETFD, 0);
                 }
                 Ok(())
             }
-            shell => supervise(shell, control),
+            shell => supervise(shell, control.as_raw_fd()),
         }
     };
     // SAFETY: `split` keeps to what the module's comment allows.

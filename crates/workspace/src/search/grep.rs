@@ -17,6 +17,7 @@ use super::Scope;
 const HEAP_BYTES: usize = 64 << 20;
 const SHOWN_LINE_BYTES: usize = 400;
 const BYTES_BEFORE_A_MATCH: usize = 100;
+const WORD_BYTES: usize = 300;
 
 #[derive(Debug, Default)]
 pub struct Query<'a> {
@@ -121,6 +122,10 @@ impl Collector<'_> {
         let position = if line.len() > SHOWN_LINE_BYTES { self.matcher.find(line).ok().flatten() } else { None };
         let start = position.map_or(0, |found| found.start().saturating_sub(BYTES_BEFORE_A_MATCH));
         let end = line.len().min(start + SHOWN_LINE_BYTES);
+        // Cuts move outwards to fall between words, since half a secret would not be masked.
+        let is_gap = |byte: &u8| b" \t\"',;".contains(byte);
+        let start = start - line[..start].iter().rev().take(WORD_BYTES).position(is_gap).unwrap_or(0);
+        let end = end + line[end..].iter().chain(b" ").take(WORD_BYTES).position(is_gap).unwrap_or(0);
         let ellipsis = |is_cut| if is_cut { "…" } else { "" };
         let text = format!(
             "{}{}{}",

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use ignore::overrides::OverrideBuilder;
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use tokio_util::sync::CancellationToken;
 
@@ -33,6 +34,37 @@ pub fn files(scope: &Scope<'_>, most: usize) -> (BTreeSet<PathBuf>, usize) {
                 paths.pop_last();
             }
         }
+    });
+    found.into_inner().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The outermost paths under `root` that `is_wanted` picks.
+///
+/// With `names`, it stays out of ignored folders and looks at no other files, but sees those names even where they are
+/// ignored. Without, it looks at everything.
+pub fn landmarks(
+    root: &Path,
+    names: Option<&[&str]>,
+    is_wanted: &(dyn Fn(&Path) -> bool + Sync),
+    cancel: &CancellationToken,
+) -> Vec<PathBuf> {
+    let mut walk = WalkBuilder::new(root);
+    walk.standard_filters(names.is_some()).hidden(false).require_git(false);
+    let mut globs = OverrideBuilder::new(root);
+    names.into_iter().flatten().for_each(|name| drop(globs.add(name)));
+    if let Ok(globs) = globs.build() {
+        walk.overrides(globs);
+    }
+    let found = Mutex::new(Vec::new());
+    walk.build_parallel().run(|| {
+        Box::new(|entry| match entry {
+            _ if cancel.is_cancelled() => WalkState::Quit,
+            Ok(entry) if is_wanted(entry.path()) => {
+                found.lock().unwrap_or_else(PoisonError::into_inner).push(entry.into_path());
+                WalkState::Skip
+            }
+            _ => WalkState::Continue,
+        })
     });
     found.into_inner().unwrap_or_else(PoisonError::into_inner)
 }

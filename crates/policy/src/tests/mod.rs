@@ -1,5 +1,8 @@
 //! Each case reads: the mode, the rules, what is attempted, the verdict.
 
+mod everyday;
+mod risks;
+
 use std::path::Path;
 
 use proptest::prelude::*;
@@ -9,56 +12,85 @@ use skiff_protocol::text::shell_word;
 
 use super::*;
 
-/// Rules are written `+Allow`, `?Ask` and `-Deny`. The project is `/p`, and `/p/link` leads to `/outside`.
+/// Rules are written `+Allow`, `?Ask`, `-Deny`, `!Protect`, `=Confine` and `>Outside`. The project is `/p`.
 fn policy(mode: Mode, rules: &[&str]) -> Policy {
     let places = Places {
         project: "/p".into(),
         folder: "/p".into(),
         home: Some("/h".into()),
         temporary: "/tmp".into(),
-        own: vec!["/h/own".into()],
+        writable: vec!["/added".into()],
+        secret: vec!["/h/.ssh".into()],
+        readable: vec!["/h/.ssh/known_hosts".into()],
     };
     let parse = |rule: &&str| {
         let (sign, text) = rule.split_at(1);
-        let kind = [("+", Kind::Allow), ("?", Kind::Ask), ("-", Kind::Deny)]
-            .into_iter()
-            .find(|(known, _)| *known == sign)
-            .unwrap()
-            .1;
-        Rule::parse(kind, text, "test".into(), Path::new("/p"), Some(Path::new("/h"))).unwrap()
+        let kinds = [Kind::Allow, Kind::Ask, Kind::Deny, Kind::Protect, Kind::Confine, Kind::Outside];
+        Rule::parse(kinds["+?-!=>".find(sign).unwrap()], text, "test".into(), anchors()).unwrap()
     };
-    Policy { mode, rules: rules.iter().map(parse).collect(), places }
+    Policy { mode, rules: rules.iter().map(parse).collect(), places, has_sandbox: true, is_wary: false }
 }
 
-fn locate(path: &Path) -> Target {
-    let mut named = std::path::PathBuf::new();
-    for component in Path::new("/p").join(path).components() {
-        match component {
-            std::path::Component::ParentDir => drop(named.pop()),
-            other => named.push(other),
+fn anchors() -> Anchors<'static> {
+    Anchors { base: Path::new("/p"), root: Path::new("/p"), home: Some(Path::new("/h")) }
+}
+
+/// A disk on which `/p/link` leads to `/outside`, and `/p/nested` is another repository.
+struct Disk;
+
+impl Facts for Disk {
+    fn locate(&self, path: &Path) -> Target {
+        let mut named = std::path::PathBuf::new();
+        for component in Path::new("/p").join(path).components() {
+            match component {
+                std::path::Component::ParentDir => drop(named.pop()),
+                other => named.push(other),
+            }
         }
+        let real = named.strip_prefix("/p/link").map_or(named.clone(), |inner| Path::new("/outside").join(inner));
+        Target { named, real }
     }
-    let real = named.strip_prefix("/p/link").map_or(named.clone(), |inner| Path::new("/outside").join(inner));
-    Target { named, real }
+
+    fn exists(&self, path: &Path) -> bool {
+        !["missing", "main", "checkout"].iter().any(|name| path.ends_with(name))
+    }
+
+    fn is_ignored(&self, path: &Path) -> bool {
+        ["target", "node_modules", "dist", "data", "__pycache__"]
+            .iter()
+            .any(|name| path.iter().any(|part| part == *name))
+    }
+
+    fn is_in_the_repository(&self, folder: &Path) -> bool {
+        folder.starts_with("/p") && !folder.starts_with("/p/nested")
+    }
 }
 
-fn run(policy: &Policy, command: &str) -> Verdict {
-    let script = Script::parse(command, Path::new("/p"), Some(Path::new("/h")));
-    policy.judge("Bash", &[Effect::Run { script, network: false }], &locate)
+fn judge(policy: &Policy, tool: &str, effect: Effect) -> Judgement {
+    policy.judge(tool, &serde_json::Map::new(), &[effect], &Disk)
+}
+
+fn command(text: &str, network: bool) -> Effect {
+    Effect::Run { script: Script::parse(text, Path::new("/p"), Some(Path::new("/h"))), network }
+}
+
+fn run(policy: &Policy, text: &str) -> Verdict {
+    judge(policy, "Bash", command(text, false)).verdict
 }
 
 fn write(policy: &Policy, path: &str) -> Verdict {
-    policy.judge("Write", &[Effect::Write(locate(Path::new(path)))], &locate)
+    judge(policy, "Write", Effect::Write(Disk.locate(Path::new(path)))).verdict
 }
 
 fn read(policy: &Policy, path: &str) -> Verdict {
-    policy.judge("Read", &[Effect::Read(locate(Path::new(path)))], &locate)
+    judge(policy, "Read", Effect::Read(Disk.locate(Path::new(path)))).verdict
 }
 
 fn word(verdict: &Verdict) -> &'static str {
     match verdict {
-        Verdict::Allow => "allow",
-        Verdict::Ask { .. } => "ask",
+        Verdict::Allow(_) => "allow",
+        Verdict::Ask(question) if question.is_high_risk => "ask twice",
+        Verdict::Ask(_) => "ask",
         Verdict::Deny { .. } => "deny",
     }
 }
@@ -75,19 +107,18 @@ fn check(mode: Mode, rules: &[&str], attempt: fn(&Policy, &str) -> Verdict, expe
 fn the_modes_differ_as_their_table_says() {
     let row = |mode| {
         let policy = policy(mode, &[]);
-        let online = Effect::Run { script: Script::parse("curl x", Path::new("/p"), None), network: true };
         [
             read(&policy, "/etc/hosts"),
             run(&policy, "git status"),
             write(&policy, "src/a.rs"),
             run(&policy, "cargo test"),
-            policy.judge("Deploy", &[Effect::Act], &locate),
+            judge(&policy, "Deploy", Effect::Act).verdict,
             write(&policy, "../elsewhere"),
-            policy.judge("Bash", &[online], &locate),
+            judge(&policy, "Bash", command("curl x", true)).verdict,
         ]
         .map(|verdict| word(&verdict))
     };
-    assert_eq!(row(Plan), ["allow", "allow", "deny", "deny", "deny", "deny", "deny"]);
+    assert_eq!(row(Plan), ["allow", "allow", "deny", "allow", "deny", "deny", "deny"]);
     assert_eq!(row(Ask), ["allow", "allow", "ask", "ask", "ask", "ask", "ask"]);
     assert_eq!(row(Auto), ["allow", "allow", "allow", "allow", "allow", "ask", "ask"]);
     assert_eq!(row(Yolo), ["allow"; 7]);
@@ -95,14 +126,8 @@ fn the_modes_differ_as_their_table_says() {
 
 #[test]
 fn protected_paths_ask_whatever_is_allowed() {
-    let paths = [
-        ".git/hooks/pre-commit",
-        "sub/.GIT/config",
-        ".skiff/config.toml",
-        ".github/workflows/ci.yml",
-        "/h/own/x",
-        "link/a",
-    ];
+    let paths =
+        [".git/hooks/pre-commit", "sub/.GIT/config", ".skiff/config.toml", ".github/workflows/ci.yml", "link/a"];
     check(Auto, &["+Edit", "+Edit(**)"], write, "ask", &paths);
     check(Auto, &[], write, "allow", &[".gitignore", ".github/CODEOWNERS", "a/../b"]);
     check(Auto, &[], run, "ask", &["echo x > .git/config", "cd .git && echo x >> config", "echo x > ~/.bashrc"]);
@@ -123,11 +148,11 @@ fn everyday_reading_needs_no_question() {
         "command -v cargo",
         "cat <<'E'\n$(touch m) `touch m`\nE",
     ];
-    check(Plan, &[], run, "allow", &commands);
+    check(Ask, &[], run, "allow", &commands);
 }
 
 #[test]
-fn what_only_looks_read_only_is_refused_in_plan_mode() {
+fn what_only_looks_read_only_is_refused_in_plan_mode_with_no_sandbox() {
     let commands = [
         "echo x > f",
         "echo x >& f",
@@ -160,7 +185,8 @@ fn what_only_looks_read_only_is_refused_in_plan_mode() {
         "echo -delete | xargs find .",
         "echo 'unclosed",
     ];
-    check(Plan, &[], run, "deny", &commands);
+    let unsandboxed = |policy: &Policy, text: &str| run(&Policy { has_sandbox: false, ..policy.clone() }, text);
+    check(Plan, &[], unsandboxed, "deny", &commands);
 }
 
 #[test]
@@ -235,7 +261,6 @@ fn allow_rules_cover_what_they_say_and_no_more() {
         "cd logs/missing; make > a",
         "LD_PRELOAD=x cargo test",
         "env LD_PRELOAD=x cargo test",
-        "sudo make",
         "cargo test $(rm f)",
     ];
     check(Ask, &rules, run, "ask", &others);
@@ -271,20 +296,27 @@ fn the_offered_rules_let_exactly_that_through() {
         (run as fn(&Policy, &str) -> Verdict, "cargo test -q && python3 -c 'print(1)' > out", "cargo publish"),
         (run, "rm *.o", "rm -rf src x.o"),
         (run, "cat <<E > $F\n(a)\nE", "cat <<E > $G\n(a)\nE"),
+        (run, "rm -rf src && make", "rm -rf docs && make"),
+        (run, "git add . && git commit -m 'a b'", "git push"),
+        (run, "make && git commit -m a", "make && git commit -m b"),
         (run, "A=1 make", "A=2 make"),
         (write, "a[1]*.txt", "a1x.txt"),
         (write, "/elsewhere/a", "/elsewhere/b"),
     ] {
         let mut policy = policy(Ask, &[]);
-        let Verdict::Ask { rules, .. } = attempt(&policy, input) else { panic!("{input} should ask") };
-        policy.grant(&rules);
-        assert_eq!([word(&attempt(&policy, input)), word(&attempt(&policy, other))], ["allow", "ask"], "{rules:?}");
+        let Verdict::Ask(Question { rules, .. }) = attempt(&policy, input) else { panic!("{input} should ask") };
+        policy.grant(&rules, "test");
+        assert_eq!(
+            [input, other].map(|attempted| word(&attempt(&policy, attempted)) == "allow"),
+            [true, false],
+            "{rules:?}"
+        );
     }
 }
 
 #[test]
 fn malformed_rules_are_errors() {
-    let error = |text| Rule::parse(Kind::Deny, text, String::new(), Path::new("/"), None).unwrap_err();
+    let error = |text| Rule::parse(Kind::Deny, text, String::new(), anchors()).unwrap_err();
     assert_eq!(["Bash(rm *", "rm -rf", "(x)", ""].map(error), [const { BadRule::Shape }; 4]);
     assert_eq!(error("Bash()"), BadRule::Empty);
     assert!(matches!(error("Read([a)"), BadRule::Pattern(_)));
@@ -328,7 +360,8 @@ proptest! {
             false => wrapping.replace('@', &inner),
         };
         let command = wrappings.iter().fold("touch m".to_owned(), wrap);
-        prop_assert_ne!(run(&policy(Yolo, &["+Bash", "-Bash(touch *)"]), &command), Verdict::Allow, "{}", command);
-        prop_assert_ne!(run(&policy(Plan, &[]), &command), Verdict::Allow, "{}", command);
+        prop_assert_ne!(word(&run(&policy(Yolo, &["+Bash", "-Bash(touch *)"]), &command)), "allow", "{}", command);
+        prop_assert_ne!(word(&run(&policy(Ask, &[]), &command)), "allow", "{}", command);
+        prop_assert_ne!(word(&run(&policy(Auto, &[]), &command.replace("touch m", "rm -r docs"))), "allow", "{}", command);
     }
 }

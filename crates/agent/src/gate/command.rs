@@ -1,0 +1,201 @@
+//! The gate's part in a shell command: the sandbox around it, and what follows when that stops it.
+
+use skiff_policy::{Effect, Judgement, Placement, Script, Verdict};
+use skiff_protocol::{Answer, ApprovalKind, Event, Mode, Problem, ToolOutcome};
+use skiff_workspace::git::Git;
+use skiff_workspace::sandbox::Level;
+
+use super::approval::Subject;
+use super::audit::Entry;
+use super::{Gate, Passage};
+use crate::enclosure::Block;
+use crate::shell::{Ending, Run};
+use crate::tool::{Fallible, Output, off_thread};
+use crate::{lock, safekeeping};
+
+const RERUN: &str = "the user, for a rerun";
+
+impl Gate {
+    /// The policy cannot judge a command until it knows whether there is a sandbox.
+    pub(super) async fn establish_sandbox(&self) -> Result<(), Problem> {
+        let context = &self.context;
+        if lock(&context.policy).mode == Mode::Yolo {
+            return Ok(());
+        }
+        let shortfall = context.enclosure.establish().await;
+        lock(&context.policy).has_sandbox = context.enclosure.level() != Level::None;
+        self.warn(shortfall).await
+    }
+
+    /// Runs the user's own check. It needs no approval, and is sandboxed like any command.
+    pub(crate) async fn verify(
+        &self,
+        command: &str,
+        timeout: std::time::Duration,
+        passage: &Passage,
+    ) -> Result<Output, Problem> {
+        self.establish_sandbox().await?;
+        let folder = self.context.places.folder.clone();
+        let script = Script::parse(command, &folder, self.context.places.home.as_deref());
+        let judgement = self.judge("Bash", &Default::default(), &[Effect::Run { script, network: false }]);
+        let placement = match judgement.verdict {
+            Verdict::Ask(question) if question.leaves_sandbox => Placement::Sandbox,
+            _ => judgement.placement.unwrap_or(Placement::Sandbox),
+        };
+        let run =
+            Run { command: command.into(), folder, purpose: None, network: false, ending: Ending::Check(timeout) };
+        let mut entry = Entry::new("verify", command);
+        entry.decide(true, "the user");
+        passage.cancel.run_until_cancelled(passage.changes.prepare()).await;
+        let (mut output, _) = self.attempt(&run, placement, &mut entry, passage).await?;
+        entry.write(Some(&output), &self.context)?;
+        self.screen(&mut output, "the check").await?;
+        Ok(output)
+    }
+
+    pub(super) async fn command(
+        &self,
+        run: Run,
+        judgement: &Judgement,
+        subject: &Subject,
+        entry: &mut Entry,
+        passage: &Passage,
+    ) -> Result<Output, Problem> {
+        if judgement.discards_work
+            && let Err(fault) = self.keep_uncommitted_work().await?
+        {
+            return Ok(Output::failed(fault));
+        }
+        let placement = judgement.placement.unwrap_or(Placement::Sandbox);
+        let (output, block) = self.attempt(&run, placement, entry, passage).await?;
+        let Some(block) = block.filter(|block| block.offers_rerun) else { return Ok(output) };
+
+        let setting = block.widening.as_ref().map(|widening| widening.setting());
+        let rules = setting.iter().map(|(key, item)| format!("sandbox.{key} = [{item}]")).collect();
+        let consequence = "It runs again, once, outside the sandbox and with all your rights. Skiff cannot undo that.";
+        let question = subject.question(ApprovalKind::Rerun, block.explanation.clone(), consequence.into(), rules);
+        let placement = match (self.desk.ask(question, &self.context, passage).await?, block.widening) {
+            (Some(Answer::Yes), _) | (Some(Answer::Turn | Answer::Session | Answer::Always), None) => {
+                Placement::Outside
+            }
+            (Some(answer @ (Answer::Turn | Answer::Session | Answer::Always)), Some(widening)) => {
+                if answer == Answer::Always {
+                    let (key, item) = widening.setting();
+                    self.save(["sandbox", key], vec![item]).await?;
+                }
+                self.context.enclosure.widen(widening, answer != Answer::Turn);
+                placement
+            }
+            (Some(Answer::Nobody), _) => return self.warn([Problem::new(block.explanation)]).await.map(|()| output),
+            _ => return Ok(output),
+        };
+        entry.write(Some(&output), &self.context)?;
+        entry.decide(true, RERUN);
+        let (mut output, _) = self.attempt(&run, placement, entry, passage).await?;
+        output.footer += "\n[The sandbox stopped a first run of this, and the user had it run again.]";
+        Ok(output)
+    }
+
+    async fn attempt(
+        &self,
+        run: &Run,
+        placement: Placement,
+        entry: &mut Entry,
+        passage: &Passage,
+    ) -> Result<(Output, Option<Block>), Problem> {
+        let (context, enclosure) = (&self.context, &self.context.enclosure);
+        let is_outside = placement == Placement::Outside;
+        if is_outside {
+            self.sweep(true).await?;
+        }
+        match passage.cancel.run_until_cancelled(self.take_stock(is_outside)).await {
+            Some(Ok(())) => {}
+            Some(Err(fault)) => return Ok((Output::failed(fault), None)),
+            None => return Ok((super::not_run(), None)),
+        }
+        let policy = lock(&context.policy).clone();
+        let reach = enclosure.reach(&policy, placement, run.network);
+        entry.sandbox = Some(if is_outside { Level::None } else { enclosure.level() }.to_string());
+        entry.write(None, context)?;
+        // A rerun that the user has approved, like any command in yolo mode, wants their own PATH.
+        let is_guarded = policy.mode != Mode::Yolo && policy.has_sandbox && entry.by != RERUN;
+        let start = || enclosure.start(&run.command, &run.folder, reach.as_ref(), is_guarded);
+        let mut output = context.shell.run(run, start, &passage.cancel).await.unwrap_or_else(Output::failed);
+        let Some(reach) = reach else {
+            enclosure.fences.forget();
+            return Ok((output, None));
+        };
+        for report in self.sweep(false).await? {
+            output.footer += &format!("\n[{report}. Write can ask the user for such a file.]");
+        }
+        let block = enclosure.find_block(
+            &run.command,
+            &run.folder,
+            &output.text,
+            output.outcome == ToolOutcome::Failed,
+            &reach,
+            &policy,
+        );
+        output.footer.extend(block.iter().map(|block| format!("\n[It seems that {}.]", block.explanation)));
+        Ok((output, block))
+    }
+
+    /// Finds the fenced paths, and the secrets that a command could print.
+    async fn take_stock(&self, is_outside: bool) -> Fallible<()> {
+        let (context, secrets) = (&self.context, &self.context.journal.secrets);
+        let is_first = self.has_taken_stock.set(()).is_ok();
+        if is_first {
+            let variables = context.enclosure.environment().iter();
+            let lines: String = variables
+                .filter_map(|(name, value)| Some(format!("{}='{}'\n", name.to_str()?, value.to_str()?)))
+                .collect();
+            secrets.mask(&lines, Some("the environment.env".as_ref()));
+        }
+        if is_first || !is_outside {
+            let policy = lock(&context.policy).clone();
+            match context.enclosure.fences.prepare(&policy, context.shell.has_jobs_running()).await {
+                Ok(env_files) => env_files.iter().for_each(|file| secrets.study(file)),
+                Err(fault) if !is_outside => return Err(fault),
+                Err(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves aside the protected paths that commands have made, and tells the user.
+    pub(crate) async fn sweep(&self, everywhere: bool) -> Result<Vec<String>, Problem> {
+        let policy = lock(&self.context.policy).clone();
+        let reports = self.context.enclosure.fences.sweep(&policy, everywhere).await;
+        for report in &reports {
+            let mut entry = Entry::new("sandbox", report);
+            entry.decide(false, "the sandbox");
+            entry.write(Some(&Output::new(ToolOutcome::Refused, "")), &self.context)?;
+        }
+        self.warn(reports.iter().map(Problem::new).collect::<Vec<_>>()).await.map(|()| reports)
+    }
+
+    async fn keep_uncommitted_work(&self) -> Result<Fallible<()>, Problem> {
+        let context = self.context.clone();
+        let copied = off_thread(move || {
+            let git = Git { repository: &context.places.project, environment: context.enclosure.environment() };
+            safekeeping::copy_uncommitted(&git, &context.data_folder.join("uncommitted"))
+                .map_err(|error| format!("Not run: the uncommitted work could not be copied first: {error}. The user must run this themselves."))
+        });
+        match copied.await {
+            Ok(copy) => self
+                .warn(copy.map(|copy| {
+                    Problem::new(format!("your uncommitted files were copied to {} first", copy.display()))
+                }))
+                .await
+                .map(Ok),
+            Err(fault) => Ok(Err(fault)),
+        }
+    }
+
+    pub(super) async fn warn(&self, problems: impl IntoIterator<Item = Problem>) -> Result<(), Problem> {
+        for problem in problems {
+            self.context.journal.record(Event::Warning(problem)).await?;
+        }
+        Ok(())
+    }
+}

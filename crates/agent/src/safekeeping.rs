@@ -1,0 +1,35 @@
+//! Copies uncommitted work aside before a command throws it away.
+
+use std::fs::{self, DirBuilder};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use skiff_workspace::git::Git;
+
+const MOST_BYTES: u64 = 256 << 20;
+const KEPT_COPIES: usize = 10;
+
+/// Copies the repository's changed and untracked files to a new folder in `shelf`. `None` if it has none.
+pub(crate) fn copy_uncommitted(git: &Git<'_>, shelf: &Path) -> io::Result<Option<PathBuf>> {
+    let size = |name: &PathBuf| {
+        git.repository.join(name).symlink_metadata().ok().filter(|file| file.is_file()).map(|file| file.len())
+    };
+    let files: Vec<_> =
+        git.uncommitted_files().into_iter().flatten().filter_map(|name| Some((size(&name)?, name))).collect();
+    if files.is_empty() {
+        return Ok(None);
+    }
+    if files.iter().map(|(size, _)| size).sum::<u64>() > MOST_BYTES {
+        return Err(io::Error::other(format!("it is over {} MiB", MOST_BYTES >> 20)));
+    }
+    let copy = shelf.join(jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S%.6f").to_string());
+    for (_, name) in files {
+        DirBuilder::new().recursive(true).mode(0o700).create(copy.join(&name).parent().unwrap_or(&copy))?;
+        fs::copy(git.repository.join(&name), copy.join(&name))?;
+    }
+    let mut copies: Vec<_> = shelf.read_dir()?.flatten().map(|entry| entry.path()).collect();
+    copies.sort();
+    copies.iter().rev().skip(KEPT_COPIES).try_for_each(fs::remove_dir_all)?;
+    Ok(Some(copy))
+}

@@ -1,0 +1,106 @@
+//! Keeps secrets out of every event, and puts them back where an edit needs them.
+
+use std::borrow::Cow;
+use std::path::Path;
+use std::sync::Mutex;
+
+use skiff_policy::Vault;
+use skiff_protocol::{Event, Problem};
+use skiff_workspace::{encoding, file};
+
+use crate::lock;
+use crate::tool::Fallible;
+
+/// Larger files are neither settings nor keys.
+const STUDIED_BYTES: u64 = 256 << 10;
+
+pub(crate) struct Secrets(Mutex<Vault>);
+
+/// The model's text with its placeholders' values put back.
+pub(crate) struct Restored {
+    pub(crate) text: String,
+    /// The placeholders among them that did not come from the file in question.
+    pub(crate) foreign: Vec<String>,
+}
+
+impl Secrets {
+    pub(crate) fn new(vault: Vault) -> Self {
+        Self(Mutex::new(vault))
+    }
+
+    /// `file` is where the text was read from.
+    pub(crate) fn mask<'t>(&self, text: &'t str, file: Option<&Path>) -> Cow<'t, str> {
+        lock(&self.0).mask(text, file)
+    }
+
+    pub(crate) fn mask_in_place(&self, text: &mut String) {
+        if let Cow::Owned(masked) = self.mask(text, None) {
+            *text = masked;
+        }
+    }
+
+    /// Masks all but what the model itself wrote, which has to go back to it unchanged.
+    pub(crate) fn mask_event(&self, event: &mut Event) {
+        fn of_problem(problem: &mut Problem) -> Vec<&mut String> {
+            [&mut problem.message].into_iter().chain(&mut problem.hint).collect()
+        }
+        let texts = match event {
+            Event::Preamble { system: text, .. }
+            | Event::Prompt { text }
+            | Event::Note { text, .. }
+            | Event::Retry { reason: text, .. }
+            | Event::Rewrite { reason: text, .. }
+            | Event::ToolStart { summary: text, .. }
+            | Event::VerifyStart { command: text }
+            | Event::VerifyResult { output: text, .. } => vec![text],
+            Event::ToolResult(result) => vec![&mut result.text],
+            Event::Approval(approval) => [&mut approval.summary, &mut approval.reason]
+                .into_iter()
+                .chain(&mut approval.diff)
+                .chain(&mut approval.rules)
+                .collect(),
+            Event::Warning(problem) => of_problem(problem),
+            Event::Result(result) => result.error.as_mut().map(of_problem).unwrap_or_default(),
+            _ => Vec::new(),
+        };
+        texts.into_iter().for_each(|text| self.mask_in_place(text));
+    }
+
+    /// Learns a file's secrets, so that they are known when only a part of it is shown.
+    pub(crate) fn study(&self, path: &Path) {
+        if path.metadata().is_ok_and(|file| file.len() <= STUDIED_BYTES)
+            && let Some((text, _)) = file::load(path).ok().flatten().and_then(|bytes| encoding::decode(&bytes))
+        {
+            self.mask(&text, Some(path));
+        }
+    }
+
+    /// Like [`study`](Self::study), for a file whose name suggests secrets.
+    pub(crate) fn study_if_likely(&self, path: &Path) {
+        let is_key = path.extension().is_some_and(|extension| extension == "pem" || extension == "key");
+        if is_key || Vault::is_env_file(path) {
+            self.study(path);
+        }
+    }
+
+    /// `current` is what the file at `path` holds now. A placeholder that stands in it literally is ordinary text.
+    pub(crate) fn restore(&self, text: &str, path: &Path, current: &str) -> Fallible<Restored> {
+        let mut restored = Restored { text: text.into(), foreign: Vec::new() };
+        let mut placeholders: Vec<_> =
+            Vault::placeholders(text).filter(|placeholder| !current.contains(placeholder)).collect();
+        placeholders.sort_unstable();
+        placeholders.dedup();
+        let mut vault = lock(&self.0);
+        if !placeholders.is_empty() {
+            vault.mask(current, Some(path));
+        }
+        for placeholder in placeholders {
+            let value = vault.unmask(placeholder).map_err(|_| {
+                format!("No change: {placeholder} stands for no secret that is known. Read the file that has it, and copy it exactly.")
+            })?;
+            restored.foreign.extend((!vault.came_from(placeholder, path)).then(|| placeholder.into()));
+            restored.text = restored.text.replace(placeholder, &value);
+        }
+        Ok(restored)
+    }
+}

@@ -1,0 +1,128 @@
+//! What the user has trusted of a project: each setting that runs code, loosens or redirects, and each script that one names.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+use skiff_protocol::{Problem, text};
+use skiff_workspace::{file, paths};
+
+use super::entry::{Entry, Source};
+use super::saved;
+use crate::Host;
+use crate::host::digest;
+
+const SCRIPT_ENDINGS: [&str; 11] = ["sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "pem"];
+
+/// A project's claims, beside those that were trusted.
+#[derive(Debug, Default)]
+pub struct Trust {
+    claims: Vec<Claim>,
+    /// `None` if the project has never been trusted.
+    trusted: Option<Vec<Claim>>,
+    scripts: Vec<PathBuf>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+struct Claim {
+    /// Of all of it, since what is shown leaves keys out.
+    digest: String,
+    shown: String,
+}
+
+impl Trust {
+    /// `entries` are the project's settings that need trust.
+    pub(super) fn of(entries: &[Entry], host: &Host) -> Self {
+        let mut scripts: Vec<_> = entries.iter().flat_map(|entry| scripts_in(entry, host)).collect();
+        scripts.sort();
+        scripts.dedup();
+        let settings = entries.iter().map(|entry| Claim {
+            digest: digest(json!([entry.key, entry.written]).to_string()),
+            shown: format!("{} = {}", entry.key(), entry.shown_value()),
+        });
+        let of_script = |path: &PathBuf| {
+            let (name, content) =
+                (paths::shown(path, &host.project), digest(file::load(path).ok().flatten().unwrap_or_default()));
+            Claim {
+                digest: digest(format!("{name} {content}")),
+                shown: format!("the script {name:?}, with SHA-256 {}…", text::head(&content, 12)),
+            }
+        };
+        let stored = file::load(&path(host)).ok().flatten().map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let parse = |line: &str| {
+            line.split_once(' ').map(|(digest, shown)| Claim { digest: digest.into(), shown: shown.into() })
+        };
+        let trusted = stored.map(|stored| stored.lines().filter_map(parse).collect());
+        Self { claims: settings.chain(scripts.iter().map(of_script)).collect(), trusted, scripts }
+    }
+
+    /// Whether the user has trusted the project, and it has claimed nothing new since.
+    pub(crate) fn holds(&self) -> bool {
+        self.trusted.is_some() && self.claims.iter().all(|claim| self.knows(claim))
+    }
+
+    pub(super) fn has_lapsed(&self) -> bool {
+        self.trusted.is_some() && !self.holds()
+    }
+
+    /// Each claim, after `+` if it is new and `-` if it has gone. With `all`, those that have not changed too.
+    pub fn lines(&self, all: bool) -> Vec<String> {
+        let is_gone = |old: &&Claim| self.claims.iter().all(|claim| claim.digest != old.digest);
+        let gone = self.trusted.iter().flatten().filter(is_gone).map(|claim| format!("- {}", claim.shown));
+        let now = self.claims.iter().filter(|claim| all || !self.knows(claim));
+        gone.chain(now.map(|claim| format!("{} {}", if self.knows(claim) { ' ' } else { '+' }, claim.shown))).collect()
+    }
+
+    pub fn grant(&self, host: &Host) -> Result<(), Problem> {
+        let text = self.claims.iter().map(|claim| format!("{} {}\n", claim.digest, claim.shown)).collect();
+        saved::rewrite(&path(host), |_| Ok(text)).map_err(|error| unwritable(host, &error))
+    }
+
+    pub fn revoke(host: &Host) -> Result<(), Problem> {
+        match std::fs::remove_file(path(host)) {
+            Err(error) if error.kind() != std::io::ErrorKind::NotFound => Err(unwritable(host, &error)),
+            _ => Ok(()),
+        }
+    }
+
+    /// An agent that could change these would have changed what was trusted.
+    pub(super) fn protections(&self, host: &Host) -> impl Iterator<Item = Entry> {
+        let pattern =
+            |script: &PathBuf| format!("./{}", skiff_policy::escape_path(&paths::shown(script, &host.project)));
+        let source = Source::Named("a script that trusted settings name".into());
+        self.scripts
+            .iter()
+            .map(move |script| Entry::new(&["permissions", "protected"], json!([pattern(script)]), source.clone()))
+    }
+
+    fn knows(&self, claim: &Claim) -> bool {
+        self.trusted.iter().flatten().any(|trusted| trusted.digest == claim.digest)
+    }
+}
+
+fn path(host: &Host) -> PathBuf {
+    host.project_folder().join("trusted")
+}
+
+fn unwritable(host: &Host, error: &std::io::Error) -> Problem {
+    Problem::new(format!("cannot write {}: {error}", host.shown(&path(host)))).hint("check that you may write there")
+}
+
+/// The programs in the project that a word of the entry names.
+fn scripts_in(entry: &Entry, host: &Host) -> Vec<PathBuf> {
+    let text = entry.value.get(0).unwrap_or(&entry.value).as_str().unwrap_or_default();
+    let names_a_command =
+        text.starts_with("Bash(") || matches!(entry.parts()[..], ["worktree", "setup"] | ["providers", _, "ca_file"]);
+    let base = if entry.key[0] == "providers" { host.project.join(".skiff") } else { host.project.clone() };
+    let is_script = |path: &Path| {
+        let has_ending = path.extension().is_some_and(|ending| SCRIPT_ENDINGS.iter().any(|known| ending == *known));
+        path.metadata().is_ok_and(|file| file.is_file() && (has_ending || file.permissions().mode() & 0o111 != 0))
+    };
+    let words = text
+        .split(|c: char| c.is_whitespace() || "()'\";&|:*".contains(c))
+        .filter(|word| names_a_command && !word.is_empty());
+    words
+        .map(|word| paths::tidy(&base.join(word)))
+        .filter(|path| path.starts_with(&host.project) && is_script(path))
+        .collect()
+}
