@@ -126,7 +126,13 @@ impl Enclosure {
     }
 
     /// `None` outside the sandbox.
-    pub(crate) fn reach(&self, policy: &Policy, placement: Placement, wants_network: bool) -> Option<Reach> {
+    pub(crate) fn reach(
+        &self,
+        policy: &Policy,
+        placement: Placement,
+        wants_network: bool,
+        has_jobs: bool,
+    ) -> Option<Reach> {
         if placement == Placement::Outside {
             return None;
         }
@@ -146,6 +152,8 @@ impl Enclosure {
                 .collect(),
             hidden: places.secret.clone(),
             readable: places.readable.clone(),
+            // Otherwise a command could not stop the server that an earlier one started.
+            signals_others: has_jobs,
             most_processes: self.settings.most_processes,
             most_memory_bytes: self.settings.most_memory_bytes,
             ..Reach::default()

@@ -114,7 +114,7 @@ impl Gate {
             None => return Ok((super::not_run(), None)),
         }
         let policy = lock(&context.policy).clone();
-        let reach = enclosure.reach(&policy, placement, run.network);
+        let reach = enclosure.reach(&policy, placement, run.network, context.shell.has_jobs_running());
         entry.sandbox = Some(if is_outside { Level::None } else { enclosure.level() }.to_string());
         entry.write(None, context)?;
         // A rerun that the user has approved, like any command in yolo mode, wants their own PATH.

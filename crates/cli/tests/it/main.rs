@@ -1,5 +1,5 @@
 //! Runs the real `skiff` binary against a scripted model, and reads the requests that it sends.
-#![allow(clippy::unwrap_used, reason = "a failed unwrap in a fixture is a failed test")]
+#![allow(clippy::unwrap_used, clippy::expect_used, reason = "a failed unwrap in a fixture is a failed test")]
 
 mod approvals;
 mod config;

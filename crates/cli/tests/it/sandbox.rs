@@ -56,7 +56,7 @@ fn commands_write_to_the_project_the_temporary_folder_and_caches_and_nowhere_els
             w.write(w.root.join(file), "mine");
         }
         let allowed = [
-            "mkdir a; touch a/b; mv a/b c",
+            "mkdir a; touch a/b; ln a/b c",
             "mktemp",
             "touch ~/.cargo/registry/a",
             "echo > /dev/null; echo > /dev/stderr",
@@ -220,21 +220,19 @@ fn the_machines_loopback_is_reached_only_through_a_listed_port_or_with_the_netwo
 }
 
 #[test]
-fn a_sessions_commands_share_a_loopback_and_can_signal_only_each_other() {
+fn a_sessions_commands_share_a_loopback_and_signal_no_others_until_there_is_a_job() {
     let w = world();
     let bystander = Running::start(w.command("sleep").arg("300"));
     let serve = "perl -MIO::Socket::INET -e '$s = IO::Socket::INET->new(LocalAddr => \"127.0.0.1:3000\", Listen => 1) or die; \
                  open F, \">up\"; while ($c = $s->accept) { print $c \"served\"; close $c }' & echo $! > pid";
     let signal_outside = format!("kill -0 {}", bystander.child.id());
     let scripts = [
+        &signal_outside,
         serve,
         "until [ -e up ]; do sleep 0.01; done; grep served < /dev/tcp/127.0.0.1/3000",
         "kill $(cat pid)",
-        &signal_outside,
     ];
-    let worked = succeeding(&w, &[], &scripts);
-    assert_eq!(worked[..3], scripts[..3]);
-    assert!(worked.len() == 3 || !kernel_is_at_least(6, 12));
+    assert_eq!(succeeding(&w, &[], &scripts), scripts[usize::from(kernel_is_at_least(6, 12))..]);
 }
 
 fn kernel_is_at_least(major: u32, minor: u32) -> bool {

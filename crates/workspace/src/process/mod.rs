@@ -21,7 +21,6 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use capture::Capture;
 pub use capture::{Output, Spill};
 use shell::Child;
-pub(crate) use shell::Launch;
 pub use shell::Shell;
 use supervisor::Report;
 

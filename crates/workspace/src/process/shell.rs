@@ -54,40 +54,19 @@ pub(super) struct Child {
     pub(super) folder: PipeReader,
 }
 
-/// A command that is ready to start.
-pub(crate) struct Launch {
-    bash: Command,
-    control: UnixStream,
-    output: PipeReader,
-    folder: PipeReader,
-    capture: Capture,
-}
-
-impl Launch {
-    pub(crate) fn spawn(mut self) -> io::Result<Process> {
-        let child = Child {
-            supervisor: self.bash.spawn()?,
-            control: tokio::net::UnixStream::from_std(self.control)?,
-            output: pipe::Receiver::from_owned_fd(self.output.into())?,
-            folder: self.folder,
-        };
-        Ok(Process::watch(child, self.capture))
-    }
-}
-
 impl Shell {
     /// Must be called on a Tokio runtime.
     pub fn start(&self, command: &str, folder: &Path) -> io::Result<Process> {
-        self.prepare(command, folder, Vec::new(), None)?.spawn()
+        self.launch(command, folder, Vec::new(), None)
     }
 
-    pub(crate) fn prepare(
+    pub(crate) fn launch(
         &self,
         command: &str,
         folder: &Path,
         variables: Vec<(OsString, OsString)>,
         confinement: Option<Confinement>,
-    ) -> io::Result<Launch> {
+    ) -> io::Result<Process> {
         if command.len() > MOST_COMMAND_BYTES {
             return Err(io::Error::other(format!(
                 "it is over {MOST_COMMAND_BYTES} bytes; put the long text in a file first"
@@ -117,8 +96,13 @@ impl Shell {
             .env("SKIFF_COMMAND", command);
         bash.stdin(Stdio::null()).stdout(far_output.try_clone()?).stderr(far_output);
         supervisor::interpose(&mut bash, far_control.into(), (far_folder.into(), FOLDER_DESCRIPTOR), confinement);
-        let capture = Capture::new(self.output_bytes, self.spill_folder.clone());
-        Ok(Launch { bash, control, output, folder: last_folder, capture })
+        let child = Child {
+            supervisor: bash.spawn()?,
+            control: tokio::net::UnixStream::from_std(control)?,
+            output: pipe::Receiver::from_owned_fd(output.into())?,
+            folder: last_folder,
+        };
+        Ok(Process::watch(child, Capture::new(self.output_bytes, self.spill_folder.clone())))
     }
 
     fn bash(&self) -> io::Result<PathBuf> {

@@ -8,7 +8,6 @@ use std::path::Path;
 use rustix::process::{Resource, Rlimit, setrlimit};
 
 use super::{Level, Reach, seatbelt};
-use crate::process::{Launch, Process};
 
 pub(super) const LEVELS: &[Level] = &[Level::Full];
 
@@ -31,10 +30,6 @@ impl Sandbox {
 
     pub(super) fn confine(&self, reach: &Reach, _: &Path, proxy_port: Option<u16>) -> io::Result<Confinement> {
         Ok(Confinement { profile: seatbelt::profile(reach, proxy_port), most_processes: reach.most_processes })
-    }
-
-    pub(super) fn spawn(&self, launch: Launch) -> io::Result<Process> {
-        launch.spawn()
     }
 }
 

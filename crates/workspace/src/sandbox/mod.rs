@@ -44,12 +44,14 @@ pub struct Reach {
     /// Ports of the machine's loopback that appear on the private one.
     pub ports: Vec<u16>,
     pub sockets: Vec<PathBuf>,
+    /// It may signal processes that it did not start. The kernel cannot tell an earlier command's from the user's.
+    pub signals_others: bool,
     pub most_processes: u64,
     /// For each process.
     pub most_memory_bytes: u64,
 }
 
-/// The sandbox of one session. Its commands share a private loopback, and can signal each other and nobody else.
+/// The sandbox of one session. Its commands share a private loopback.
 pub struct Sandbox {
     level: Level,
     platform: platform::Sandbox,
@@ -94,8 +96,7 @@ impl Sandbox {
             variables.extend(proxy_port.into_iter().flat_map(|port| network::proxy_variables(port, &reach.hosts)));
         }
         let confinement = self.platform.confine(reach, folder, proxy_port)?;
-        let launch = shell.prepare(command, folder, variables, Some(confinement))?;
-        self.platform.spawn(launch)
+        shell.launch(command, folder, variables, Some(confinement))
     }
 
     /// The `HOST:PORT`s that the proxy has turned away since the last call.

@@ -33,14 +33,6 @@ pub(super) fn abi() -> io::Result<i32> {
     }
 }
 
-/// Keeps the calling thread and all that it starts from signalling any other process.
-pub(super) fn scope_signals(abi: i32) -> Result<(), landlock::RulesetError> {
-    if abi >= SCOPES_ABI {
-        landlock::Ruleset::default().scope(Scope::Signal)?.create()?.restrict_self()?;
-    }
-    Ok(())
-}
-
 impl Ruleset {
     /// Without mounts, these rules hide and protect too. The price is that nothing new can be made beside such a path.
     pub(super) fn new(reach: &Reach, abi: i32, has_mounts: bool) -> io::Result<Self> {
@@ -63,6 +55,9 @@ impl Ruleset {
             let mut ruleset = landlock::Ruleset::default().handle_access(AccessFs::from_all(version))?;
             if abi >= SCOPES_ABI && (reach.has_network || !has_mounts) {
                 ruleset = ruleset.scope(Scope::AbstractUnixSocket)?;
+            }
+            if abi >= SCOPES_ABI && !reach.signals_others {
+                ruleset = ruleset.scope(Scope::Signal)?;
             }
             let rules =
                 grants.iter().filter_map(|(path, rights)| rule(path, *rights & AccessFs::from_all(version), version));

@@ -12,26 +12,22 @@ use std::ffi::OsString;
 use std::io;
 use std::net::TcpListener;
 use std::path::Path;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities, set_no_new_privs};
 
 use super::{Level, Reach};
-use crate::process::{Launch, Process};
 use files::Ruleset;
 use mounts::Mounts;
 use namespaces::Namespaces;
 
 pub(super) const LEVELS: &[Level] = &[Level::Full, Level::Landlock];
 
-type Order = (Launch, mpsc::SyncSender<io::Result<Process>>);
-
 pub(super) struct Sandbox {
     namespaces: Option<Arc<Namespaces>>,
     /// The version of Landlock that this kernel has.
     abi: i32,
-    spawner: mpsc::Sender<Order>,
 }
 
 pub(crate) struct Confinement {
@@ -46,19 +42,7 @@ impl Sandbox {
     pub(super) fn new(level: Level) -> io::Result<Self> {
         let abi = files::abi()?;
         let namespaces = (level == Level::Full).then(Namespaces::create).transpose()?.map(Arc::new);
-        // Every command descends from one thread that may signal nothing outside its own line. So a command can end the
-        // server that an earlier one started, and no other process of the user's.
-        let (spawner, orders) = mpsc::channel::<Order>();
-        let runtime = tokio::runtime::Handle::current();
-        std::thread::Builder::new().name("sandbox".into()).spawn(move || {
-            let _entered = runtime.enter();
-            let scoped = files::scope_signals(abi);
-            for (launch, reply) in orders {
-                let scoped = scoped.as_ref().map_err(|error| io::Error::other(error.to_string()));
-                let _ = reply.send(scoped.and_then(|()| launch.spawn()));
-            }
-        })?;
-        Ok(Self { namespaces, abi, spawner })
+        Ok(Self { namespaces, abi })
     }
 
     pub(super) fn listen(&self, port: u16) -> io::Result<Option<TcpListener>> {
@@ -85,12 +69,6 @@ impl Sandbox {
                 (Resource::Data, reach.most_memory_bytes),
             ],
         })
-    }
-
-    pub(super) fn spawn(&self, launch: Launch) -> io::Result<Process> {
-        let (reply, result) = mpsc::sync_channel(1);
-        let _ = self.spawner.send((launch, reply));
-        result.recv().map_err(io::Error::other)?
     }
 }
 
