@@ -10,6 +10,8 @@ use skiff_workspace::paths;
 
 pub struct Disk<'a> {
     pub project: &'a Path,
+    /// The sandbox keeps commands from changing `.git`.
+    pub is_git_guarded: bool,
     /// For git.
     pub environment: &'a BTreeMap<OsString, OsString>,
 }
@@ -28,12 +30,16 @@ impl Facts for Disk<'_> {
         Git { repository: self.project, environment: self.environment }.ignores_all_of(path)
     }
 
+    fn git_runs_project_code(&self) -> bool {
+        !self.is_git_guarded || Git { repository: self.project, environment: self.environment }.has_hooks()
+    }
+
     fn is_in_the_repository(&self, folder: &Path) -> bool {
         let folder = self.locate(folder).real;
         // A folder with a `HEAD` may be a bare repository, which git would take before the one around it.
         let is_another = |outer: &Path| outer.join(".git").exists() || outer.join("HEAD").exists();
         folder.starts_with(self.project)
-            && self.project.join(".git").exists()
+            && (self.project.join(".git").exists() || !is_another(self.project))
             && !folder.ancestors().take_while(|outer| *outer != self.project).any(is_another)
     }
 }

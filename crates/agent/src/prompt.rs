@@ -7,16 +7,12 @@ use skiff_protocol::{Event, Mode, Problem, Topic};
 
 use crate::{Agent, lock};
 
-const ENV_FILES: [&str; 2] = [".env", ".env.local"];
 const SYSTEM: &str = include_str!("../prompts/system.md");
 
 /// Logs the prompt, with the preamble before it in a new session, or what has changed after it in an old one.
 pub(crate) async fn open_turn(agent: &Agent, prompt: String) -> Result<(), Problem> {
     let (journal, places) = (agent.journal(), &agent.context.places);
-    // The prompt may quote a value from one of these.
-    for folder in [&places.project, &places.folder] {
-        ENV_FILES.iter().for_each(|name| journal.secrets.study(&folder.join(name)));
-    }
+    journal.secrets.study_usual_files(places);
     let (instructions, mut warnings) = agent.instructions.load(places);
     if inspection::has_hidden_characters(&instructions) {
         lock(&agent.context.policy).is_wary = true;

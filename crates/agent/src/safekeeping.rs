@@ -8,15 +8,22 @@ use std::path::{Path, PathBuf};
 use skiff_workspace::git::Git;
 
 const MOST_BYTES: u64 = 256 << 20;
+const IGNORED_BYTES: u64 = 16 << 20;
 const KEPT_COPIES: usize = 10;
 
-/// Copies the repository's changed and untracked files to a new folder in `shelf`. `None` if it has none.
+/// Copies the repository's changed, untracked and small ignored files to a new folder in `shelf`. `None` if it has none.
 pub(crate) fn copy_uncommitted(git: &Git<'_>, shelf: &Path) -> io::Result<Option<PathBuf>> {
     let size = |name: &PathBuf| {
         git.repository.join(name).symlink_metadata().ok().filter(|file| file.is_file()).map(|file| file.len())
     };
-    let files: Vec<_> =
-        git.uncommitted_files().into_iter().flatten().filter_map(|name| Some((size(&name)?, name))).collect();
+    let files: Vec<_> = git
+        .uncommitted_files()
+        .into_iter()
+        .flatten()
+        .filter_map(|(name, is_ignored)| {
+            Some((size(&name).filter(|size| !is_ignored || *size <= IGNORED_BYTES)?, name))
+        })
+        .collect();
     if files.is_empty() {
         return Ok(None);
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Mutex;
 
-use skiff_policy::Vault;
+use skiff_policy::{Places, Vault};
 use skiff_protocol::{Event, Problem};
 use skiff_workspace::{encoding, file};
 
@@ -72,6 +72,13 @@ impl Secrets {
             && let Some((text, _)) = file::load(path).ok().flatten().and_then(|bytes| encoding::decode(&bytes))
         {
             self.mask(&text, Some(path));
+        }
+    }
+
+    /// A prompt may quote a value from one of these, and a program may print one.
+    pub(crate) fn study_usual_files(&self, places: &Places) {
+        for folder in [&places.project, &places.folder] {
+            [".env", ".env.local"].iter().for_each(|name| self.study(&folder.join(name)));
         }
     }
 

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use skiff_model::{Fault, Request, is_runaway};
-use skiff_protocol::{Dropped, Event, Part, Problem, Reply, Status, ToolOutcome, Topic, TurnResult, Usage};
+use skiff_protocol::{Dropped, Event, Part, Problem, Reply, Status, ToolOutcome, Topic, TurnResult, Usage, text};
 use tokio_util::sync::CancellationToken;
 
 use crate::budget::Budget;
@@ -83,6 +83,21 @@ impl<'a> Turn<'a> {
         }
         tracing::info!(?status, steps = self.steps, "turn");
         let files_changed = self.passage.changes.finish().await;
+        let strays: Vec<_> = {
+            let policy = crate::lock(&self.agent.context.policy);
+            files_changed
+                .iter()
+                .map(String::as_str)
+                .filter(|path| policy.confines_edits_from(&policy.places.project.join(path)))
+                .collect()
+        };
+        if !strays.is_empty() {
+            let message = format!(
+                "commands changed files that --allow-edit does not cover: {}",
+                text::clip(&strays.join(", "), 1000)
+            );
+            self.journal.announce(Event::Warning(Problem::new(message))).await;
+        }
         let (session, text) = (self.journal.session(), self.answer.trim().into());
         let result = TurnResult { session, status, text, files_changed, steps: self.steps, usage: self.usage, error };
         self.journal.announce(Event::Result(result)).await;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use skiff_agent::Disk;
 use skiff_policy::{Effect, Placement, Script, Verdict};
 use skiff_protocol::Problem;
+use skiff_protocol::settings::SandboxLevel;
 use skiff_store::Store;
 
 use crate::Host;
@@ -18,7 +19,7 @@ pub struct Explanation {
     /// Names the deciding rules and their files, or else what in the mode decides.
     pub reason: String,
     pub is_high_risk: bool,
-    /// `read-only sandbox`, `sandbox` or `outside`.
+    /// Such as `sandbox` or `outside`.
     pub runs_in: &'static str,
     /// The allow rules that would settle a question.
     pub allow: Vec<String>,
@@ -33,10 +34,15 @@ pub fn explain(config: &Config, host: &Host, command: &str, network: bool) -> Re
         "Bash",
         &input,
         &[Effect::Run { script, network }],
-        &Disk { project: &host.project, environment: &environment },
+        &Disk {
+            project: &host.project,
+            is_git_guarded: config.settings.sandbox.level == Some(SandboxLevel::Full),
+            environment: &environment,
+        },
     );
     let runs_in = match judgement.placement {
         Some(Placement::ReadOnly) => "read-only sandbox",
+        Some(Placement::Git) => "sandbox, with .git writable",
         Some(Placement::Outside) => "outside",
         _ => "sandbox",
     };

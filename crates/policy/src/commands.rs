@@ -1,17 +1,19 @@
 //! Judges a shell script by every command and redirect in it, and says where it runs.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use skiff_protocol::Mode;
 
 use crate::risk::{self, Risk, Tier};
 use crate::rule::escape;
-use crate::shell::{Clarity, Command};
+use crate::shell::{Clarity, Command, Word};
 use crate::{Facts, Kind, Placement, Policy, Rule, Script, Target, Verdict};
 
 /// Programs whose first argument says what they will do, so that a rule for one use can cover the like.
 const WITH_SUBCOMMANDS: &[&str] =
     &["cargo", "dotnet", "git", "go", "gradle", "just", "make", "mvn", "npm", "pnpm", "yarn"];
+
+const TASK_RUNNERS: &[&str] = &["just", "make", "npm", "pnpm", "yarn"];
 
 pub(crate) struct Hearing<'a> {
     policy: &'a Policy,
@@ -26,11 +28,7 @@ pub(crate) struct Hearing<'a> {
 
 impl<'a> Hearing<'a> {
     pub(crate) fn new(policy: &'a Policy, script: &'a Script, network: bool, facts: &'a dyn Facts) -> Self {
-        let risks = script
-            .all_commands()
-            .into_iter()
-            .map(|command| (command, risk::of(command, &policy.places, facts)))
-            .collect();
+        let risks = risk::of_all(script, &policy.places, facts);
         Self {
             policy,
             facts,
@@ -42,7 +40,19 @@ impl<'a> Hearing<'a> {
     }
 
     pub(crate) fn discards_work(&self) -> bool {
-        self.risks.iter().flat_map(|(_, risks)| risks).any(|risk| risk.tier == Tier::Discard)
+        self.risks.iter().flat_map(|(_, risks)| risks).any(|risk| risk.tier == Tier::Discard) || self.restores_by_hand()
+    }
+
+    /// `git show HEAD:f > f`, which is a checkout by another name.
+    fn restores_by_hand(&self) -> bool {
+        let versions =
+            self.risks.iter().filter(|(command, _)| command.program() == "git").flat_map(|(command, _)| &command.words);
+        let mut names =
+            versions.filter_map(|word| word.text.split_once(':')).map(|(_, name)| name.trim_start_matches("./"));
+        let is_its_own = |name, path: &PathBuf| {
+            path.ends_with(name) && path.starts_with(&self.policy.places.project) && self.facts.exists(path)
+        };
+        names.any(|name| !name.is_empty() && self.script.writes.iter().flatten().any(|path| is_its_own(name, path)))
     }
 
     pub(crate) fn judge(&self) -> (Verdict, Placement) {
@@ -54,8 +64,12 @@ impl<'a> Hearing<'a> {
             Verdict::Ask(question) if question.leaves_sandbox => Placement::Outside,
             _ if self.is_listed_as_outside() => Placement::Outside,
             _ if self.script.is_read_only() => Placement::ReadOnly,
-            _ if self.git_writes().next().is_some() && (self.grant.is_some() || self.is_only_git()) => {
-                Placement::Outside
+            _ if self.git_writes().next().is_some() => {
+                if self.is_only_git() && !self.facts.git_runs_project_code() {
+                    Placement::Outside
+                } else {
+                    Placement::Git
+                }
             }
             _ => Placement::Sandbox,
         };
@@ -118,16 +132,25 @@ impl<'a> Hearing<'a> {
         });
         let download =
             risk::runs_a_download(self.script).then(|| Verdict::ask("it runs what it downloads", self.exact_rule()));
-        verdicts.chain(download).collect::<Verdict>().with(|question| question.is_high_risk = true)
+        let restore = self.restores_by_hand().then(|| Verdict::ask("it discards uncommitted work", self.exact_rule()));
+        verdicts.chain(download).chain(restore).collect::<Verdict>().with(|question| question.is_high_risk = true)
     }
 
     fn git(&self) -> Verdict {
         let verdicts = self.git_writes().map(|(command, risk)| match self.allowing(command).next() {
             Some(rule) => rule.verdict(),
             None if self.is_listed_as_outside() => Verdict::FREE,
-            None => Verdict::ask(risk.reason, if self.is_only_git() { suggestion(command) } else { self.exact_rule() }),
+            // No rule would be enough for these, which need more than the sandbox gives even to git.
+            None if self.has_risk(command, Tier::Runs) => Verdict::always_ask(risk.reason.into()),
+            None => Verdict::ask(risk.reason, suggestion(command)),
         });
         verdicts.collect::<Verdict>().with(|question| question.leaves_sandbox = true)
+    }
+
+    fn has_risk(&self, command: &Command, tier: Tier) -> bool {
+        self.risks
+            .iter()
+            .any(|(other, risks)| std::ptr::eq(*other, command) && risks.iter().any(|risk| risk.tier == tier))
     }
 
     fn git_writes(&self) -> impl Iterator<Item = (&'a Command, &Risk)> {
@@ -148,6 +171,8 @@ impl<'a> Hearing<'a> {
                     .iter()
                     .enumerate()
                     .all(|(index, word)| !word.expands || is_value(index) && word.is_quoted)
+ // A path that is joined to its option is not among the mentions.
+ && words.iter().enumerate().all(|(index, word)| is_value(index) || !word.starts_with('-') || !word.contains('/'))
                 && risks.iter().any(|risk| risk.tier == Tier::Git)
                 && risks.iter().all(|risk| risk.tier != Tier::Runs)
         };
@@ -158,15 +183,36 @@ impl<'a> Hearing<'a> {
                 .folders
                 .iter()
                 .all(|folder| folder.as_deref().is_some_and(|folder| self.facts.is_in_the_repository(folder)))
-            && self.risks.iter().all(|entry| entry.0.is_read_only() || is_plain_git(entry))
+            && self.stays_in_the_project()
+            && self.risks.iter().all(|entry| opens_no_file(entry.0) || is_plain_git(entry))
     }
 
     fn is_listed_as_outside(&self) -> bool {
         let is_listed = |command: &Command| self.policy.rules_of(Kind::Outside).any(|rule| covers(rule, command));
         let commands = &self.script.commands;
+        let places = &self.policy.places;
+        // Elsewhere the same words could name another script or Makefile than the one that was trusted.
+        let is_home_ground = |folder: &Option<PathBuf>| {
+            folder.as_deref().is_some_and(|folder| self.facts.locate(folder).real == places.project)
+        };
+        let is_secret = |path: &PathBuf| places.is_secret(&self.facts.locate(path).real);
         self.is_plain()
             && commands.iter().any(is_listed)
-            && commands.iter().all(|command| is_listed(command) || command.is_read_only())
+            && commands.iter().all(|command| is_listed(command) || opens_no_file(command))
+            && self.script.folders.iter().all(|folder| is_home_ground(folder) || !self.names_project_code())
+            && !self.script.mentions.iter().any(is_secret)
+    }
+
+    fn names_project_code(&self) -> bool {
+        let is_relative = |word: &Word| word.text.contains(['/', '.']) && !word.text.starts_with(['/', '-']);
+        self.script
+            .commands
+            .iter()
+            .any(|command| TASK_RUNNERS.contains(&command.program()) || command.words.iter().take(2).any(is_relative))
+    }
+
+    fn stays_in_the_project(&self) -> bool {
+        self.script.mentions.iter().all(|path| self.facts.locate(path).real.starts_with(&self.policy.places.project))
     }
 
     fn is_plain(&self) -> bool {
@@ -247,6 +293,27 @@ impl<'a> Hearing<'a> {
             verdict => verdict,
         }
     }
+}
+
+/// Whether it can go outside the sandbox in another command's company. Being read-only is not enough: it could read anything.
+fn opens_no_file(command: &Command) -> bool {
+    let has_no_operand = || {
+        command
+            .words
+            .iter()
+            .skip(1)
+            .all(|word| word.literal().is_some_and(|text| text.starts_with('-') || text.parse::<u32>().is_ok()))
+    };
+    let is_harmless = match command.program() {
+        "" | "cd" | "echo" | "printf" | "pwd" | "true" => true,
+        "cat" | "head" | "tail" => has_no_operand(),
+        "git" => command
+            .words
+            .iter()
+            .all(|word| !word.expands && !word.text.starts_with("--no-index") && !word.text.starts_with("--contents")),
+        _ => false,
+    };
+    is_harmless && command.is_read_only()
 }
 
 fn covers(rule: &Rule, command: &Command) -> bool {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{Kind, Policy, Rule, Target, Verdict, protected};
+use crate::{Kind, Policy, Rule, Target, Verdict, protected, risk};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fence {
@@ -49,6 +49,31 @@ impl Policy {
         areas.sort();
         areas.dedup();
         areas
+    }
+
+    /// Under `--allow-edit`: the folders on the way to what may be edited, whose other entries commands must leave alone.
+    pub fn confining_folders(&self) -> Vec<PathBuf> {
+        let on_the_way = |start: PathBuf| {
+            start
+                .ancestors()
+                .skip(1)
+                .filter(|outer| outer.starts_with(&self.places.project))
+                .map(Path::to_owned)
+                .collect::<Vec<_>>()
+        };
+        self.rules_of(Kind::Confine).flat_map(Rule::start_paths).flat_map(on_the_way).collect()
+    }
+
+    /// Whether `--allow-edit` leaves nothing at or below `path` to be changed. Build output is exempt, or no test could run.
+    pub fn is_out_of_bounds(&self, path: &Path) -> bool {
+        let mut starts = self.rules_of(Kind::Confine).flat_map(Rule::start_paths);
+        let is_built = path.file_name().is_some_and(|name| risk::is_build_output(name.as_ref()));
+        !is_built && !starts.any(|start| start.starts_with(path) || path.starts_with(start))
+    }
+
+    /// Whether `--allow-edit` would refuse an edit to `path`.
+    pub fn confines_edits_from(&self, path: &Path) -> bool {
+        matches!(self.confinement(&Target::at(path)), Verdict::Deny { .. })
     }
 
     fn fencing(&self) -> impl Iterator<Item = &Rule> {

@@ -25,6 +25,8 @@ pub trait Facts {
     fn exists(&self, path: &Path) -> bool;
     /// Whether git ignores all that is there, and tracks none of it.
     fn is_ignored(&self, path: &Path) -> bool;
+    /// Whether git could run code that a command can change, as it does through hooks.
+    fn git_runs_project_code(&self) -> bool;
     /// Whether git, run in `folder`, would work on the project's own repository.
     fn is_in_the_repository(&self, folder: &Path) -> bool;
 }
@@ -128,7 +130,7 @@ impl Policy {
         })
     }
 
-    fn confinement(&self, target: &Target) -> Verdict {
+    pub(crate) fn confinement(&self, target: &Target) -> Verdict {
         let rules: Vec<_> = self.rules_of(Kind::Confine).collect();
         if rules.is_empty() || rules.iter().any(|rule| rule.covers_path("Edit", target)) {
             return Verdict::FREE;

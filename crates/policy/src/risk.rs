@@ -55,7 +55,22 @@ impl Risk {
     }
 }
 
-pub(crate) fn of(command: &Command, places: &Places, facts: &dyn Facts) -> Vec<Risk> {
+/// Each command, those inside wrappers too, with its risks.
+pub(crate) fn of_all<'a>(script: &'a Script, places: &Places, facts: &dyn Facts) -> Vec<(&'a Command, Vec<Risk>)> {
+    let commands = script.all_commands();
+    let cleaners: Vec<_> = commands
+        .iter()
+        .filter(|command| is_cleaning_up(command))
+        .flat_map(|find| [*find].into_iter().chain(&find.inner))
+        .collect();
+    let is_cleaner = |command: &Command| cleaners.iter().any(|cleaner| std::ptr::eq(*cleaner, command));
+    commands
+        .iter()
+        .map(|command| (*command, if is_cleaner(command) { Vec::new() } else { of(command, places, facts) }))
+        .collect()
+}
+
+fn of(command: &Command, places: &Places, facts: &dyn Facts) -> Vec<Risk> {
     if command.words.is_empty() || command.is_read_only() {
         return Vec::new();
     }
@@ -139,7 +154,19 @@ fn has_argument(words: &[Word], wanted: &str) -> bool {
     })
 }
 
-fn is_build_output(path: &Path) -> bool {
+/// `find . -name __pycache__ -exec rm -rf {} +`: one name that is build output, and nothing that could widen the match.
+fn is_cleaning_up(command: &Command) -> bool {
+    let words: Vec<_> = command.words.iter().map(|word| word.text.as_str()).collect();
+    let ["find", ".", rest @ ..] = &words[..] else { return false };
+    let (["-type", _, rest @ ..] | rest) = rest;
+    let ["-name", name, action @ ..] = rest else { return false };
+    let (["-type", _, action @ ..] | ["-prune", action @ ..] | action) = action;
+    let is_generated =
+        matches!(*name, "__pycache__" | "*.pyc" | "*.o" | "*.class" | "node_modules" | ".pytest_cache" | ".DS_Store");
+    is_generated && matches!(action, ["-delete"] | ["-exec", "rm", _, "{}", "+" | ";"])
+}
+
+pub(crate) fn is_build_output(path: &Path) -> bool {
     let names = || data_lines(include_str!("../data/build-output.txt"));
     path.iter().any(|part| names().any(|name| wildcard(name, &part.to_string_lossy())))
 }

@@ -27,6 +27,8 @@ pub enum Placement {
     /// In a sandbox where not even the project can be changed.
     ReadOnly,
     Sandbox,
+    /// In the sandbox, with `.git` writable but for what in it can name a program.
+    Git,
     Outside,
 }
 

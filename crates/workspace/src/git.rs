@@ -20,18 +20,31 @@ impl Git<'_> {
         self.run(arguments.into_iter().chain([path.as_os_str()])).is_some_and(|listing| listing.is_empty())
     }
 
-    /// The files whose content no commit has, relative to the repository: changed, staged or untracked.
-    pub fn uncommitted_files(&self) -> Option<Vec<PathBuf>> {
-        let status = self.run(
-            ["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules"]
-                .map(OsStr::new),
-        )?;
-        Some(
-            status
-                .split(|byte| *byte == 0)
-                .filter_map(|entry| Some(OsStr::from_bytes(entry.get(3..)?).into()))
-                .collect(),
-        )
+    /// The files whose content no commit has, relative to the repository: changed, staged, untracked, or ignored in a
+    /// folder that is not. Each comes with whether it is ignored.
+    pub fn uncommitted_files(&self) -> Option<Vec<(PathBuf, bool)>> {
+        let arguments = [
+            "status",
+            "--porcelain",
+            "-z",
+            "--untracked-files=all",
+            "--ignored=matching",
+            "--no-renames",
+            "--ignore-submodules",
+        ];
+        let status = self.run(arguments.map(OsStr::new))?;
+        let file = |entry: &[u8]| Some((OsStr::from_bytes(entry.get(3..)?).into(), entry.starts_with(b"!!")));
+        Some(status.split(|byte| *byte == 0).filter_map(file).collect())
+    }
+
+    /// Whether the repository has any hook, or a setting that looks for them elsewhere.
+    pub fn has_hooks(&self) -> bool {
+        // The last value is the one that these calls set themselves.
+        let paths = self.run(["config", "--get-all", "core.hooksPath"].map(OsStr::new)).unwrap_or_default();
+        let shared = self.run(["rev-parse", "--git-common-dir"].map(OsStr::new)).unwrap_or_default();
+        let hooks = self.repository.join(OsStr::from_bytes(shared.trim_ascii_end())).join("hooks").read_dir();
+        paths.trim_ascii_end().contains(&b'\n')
+            || hooks.into_iter().flatten().flatten().any(|hook| !hook.file_name().as_bytes().ends_with(b".sample"))
     }
 
     fn run<'b>(&self, arguments: impl IntoIterator<Item = &'b OsStr>) -> Option<Vec<u8>> {

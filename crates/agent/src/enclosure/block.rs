@@ -35,6 +35,8 @@ const AT_A_LIMIT: &[&str] = &[
     "memoryerror",
     "cannot allocate memory",
     "memory allocation of",
+    "sanitizer failed to allocate",
+    "reserveshadowmemoryrange failed",
 ];
 const MOST_LINES: usize = 20;
 
@@ -69,6 +71,11 @@ impl Evidence<'_> {
             .or_else(|| self.variable())?;
         if self.policy.mode == Mode::Plan {
             return Some(remark("plan mode runs commands in a sandbox that is read-only and has no network".into()));
+        }
+        if self.policy.is_wary
+            && matches!(found.widening, Some(Widening::Host(_) | Widening::Port(_) | Widening::Socket(_)))
+        {
+            return Some(rerun("the sandbox's `hosts`, `ports` and `sockets` are closed for this turn, which has read text that may be aimed at the agent".into()));
         }
         Some(Block { offers_rerun: found.offers_rerun && self.has_failed, ..found })
     }
@@ -105,7 +112,9 @@ impl Evidence<'_> {
         let shown = paths::shown(&path, &self.policy.places.folder);
         if depth(&self.reach.hidden) > depth(&self.reach.readable) {
             return Some(match self.policy.fence(&path) {
-                Some(Fence::Hidden) => remark(format!("a deny rule hides {shown}")),
+                Some(Fence::Hidden) => {
+                    remark(format!("a deny rule hides {shown}, which has not really changed or gone"))
+                }
                 _ => lift(format!("the sandbox hides {shown}, which may hold credentials"), Widening::Readable(path)),
             });
         }
@@ -117,13 +126,20 @@ impl Evidence<'_> {
         }
         // With mounts a stopped write says "read-only", and a "denied" is the file's own permissions.
         let is_a_write = says(line, READ_ONLY) || self.level == Level::Landlock || cfg!(target_os = "macos");
+        if says(line, &READ_ONLY[2..]) && self.reach.read_only.iter().any(|inner| inner.starts_with(&path)) {
+            return Some(rerun(format!(
+                "the sandbox does not let commands move or delete {shown}, which is or holds a protected path"
+            )));
+        }
         if !is_a_write || depth(&self.reach.writable) > depth(&self.reach.read_only) {
             return None;
         }
+        if self.policy.confines_edits_from(&path) && self.policy.places.is_writable(&path) {
+            return Some(remark(format!("--allow-edit does not cover {shown}")));
+        }
         if self.policy.fence(&path).is_some() {
-            let explanation = format!(
-                "{shown} is protected, so the sandbox keeps it read-only. Edit and Write can ask to change it, and a git command that stands alone runs outside"
-            );
+            let explanation =
+                format!("{shown} is protected, so the sandbox keeps it read-only. Edit and Write can ask to change it");
             return Some(if self.policy.denies_edits_to(&path) { remark(explanation) } else { rerun(explanation) });
         }
         let existing = path.ancestors().find(|outer| outer.exists())?.to_owned();
@@ -140,10 +156,12 @@ impl Evidence<'_> {
     fn failure(&self) -> Option<Block> {
         let has = |signs| !self.lines_with(signs).is_empty();
         if has(AT_A_LIMIT) {
-            return Some(remark("it may have reached `max_processes` or `max_memory_mb` in [sandbox]".into()));
+            return Some(rerun("it may have reached `max_processes` or `max_memory_mb` in [sandbox]".into()));
         }
         if self.reach.has_network {
-            return None;
+            let is_local =
+                has(NO_CONNECTION) && ["localhost", "127.0.0.1"].iter().any(|name| self.command.contains(name));
+            return is_local.then(|| remark("with `network: true` a command has the machine's loopback, and not the one that the session's jobs share".into()));
         }
         let has_no_sockets = self.level == Level::Landlock && has(DENIED) && self.output.contains("socket");
         if has(NO_NETWORK) || has_no_sockets {

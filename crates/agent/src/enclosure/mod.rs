@@ -186,6 +186,20 @@ impl Enclosure {
                 reach.read_only.push(path);
             }
         }
+        if self.level() == Level::Full {
+            let entries = policy
+                .confining_folders()
+                .into_iter()
+                .flat_map(|folder| folder.read_dir().into_iter().flatten().flatten());
+            reach.read_only.extend(
+                entries.map(|entry| entry.path()).filter(|path| !path.is_symlink() && policy.is_out_of_bounds(path)),
+            );
+            let git = places.project.join(".git");
+            if placement == Placement::Git && git.is_dir() {
+                // The settings in it are fenced by their own names.
+                reach.read_only.retain(|path| *path != git);
+            }
+        }
         if placement == Placement::ReadOnly { &mut reach.read_only } else { &mut reach.writable }.extend(work_places);
         Some(reach)
     }

@@ -6,7 +6,7 @@ use skiff_protocol::{Problem, text};
 use crate::context::Context;
 use crate::tool::Output;
 
-const SUMMARY_BYTES: usize = 300;
+const SUMMARY_BYTES: usize = 1000;
 
 /// Who is acting.
 #[derive(Debug, Clone)]
@@ -38,13 +38,7 @@ impl Entry {
     /// With no output, the record says that the action is about to run.
     pub(crate) fn write(&self, output: Option<&Output>, context: &Context) -> Result<(), Problem> {
         let masked = |text: &str, bytes| text::clip(&context.journal.secrets.mask(text, None), bytes).into_owned();
-        // What follows `<<` is as good as a file's contents.
-        let summary = match self.summary.split_once("<<") {
-            Some((start, rest)) if rest.contains('\n') => {
-                format!("{start}<<{} …", rest.lines().next().unwrap_or_default())
-            }
-            _ => self.summary.clone(),
-        };
+        let summary = without_here_documents(&self.summary);
         let fields: [(&str, Value); 12] = [
             ("time", json!(jiff::Timestamp::now().to_string())),
             ("user", json!(context.actor.user)),
@@ -62,4 +56,23 @@ impl Entry {
         let record: Map<_, _> = fields.into_iter().map(|(name, value)| (name.into(), value)).collect();
         context.journal.with_store(|store| store.audit(record))
     }
+}
+
+/// Their bodies are as good as a file's contents. The commands after them stay.
+fn without_here_documents(command: &str) -> String {
+    let (mut kept, mut lines) = (Vec::new(), command.lines());
+    while let Some(line) = lines.next() {
+        let opening = line.split("<<").nth(1).map(|rest| rest.trim_start_matches(['-', ' ', '\'', '"', '\\']));
+        let tag = opening
+            .and_then(|rest| rest.split([' ', '\'', '"', ')', ';', '|', '>']).next())
+            .filter(|tag| !tag.is_empty());
+        let mut rest = lines.clone();
+        if tag.is_some_and(|tag| rest.any(|line| line.trim() == tag)) {
+            kept.push(format!("{line} …"));
+            lines = rest;
+        } else {
+            kept.push(line.into());
+        }
+    }
+    kept.join("\n")
 }

@@ -40,6 +40,7 @@ impl Gate {
         let judgement = self.judge("Bash", &Default::default(), &[Effect::Run { script, network: false }]);
         let placement = match judgement.verdict {
             Verdict::Ask(question) if question.leaves_sandbox => Placement::Sandbox,
+            Verdict::Deny { .. } if judgement.placement == Some(Placement::Git) => Placement::Sandbox,
             _ => judgement.placement.unwrap_or(Placement::Sandbox),
         };
         let run =
@@ -119,8 +120,12 @@ impl Gate {
         entry.write(None, context)?;
         // A rerun that the user has approved, like any command in yolo mode, wants their own PATH.
         let is_guarded = policy.mode != Mode::Yolo && policy.has_sandbox && entry.by != RERUN;
+        if matches!(placement, Placement::Sandbox | Placement::Git) {
+            enclosure.fences.expose();
+        }
         let start = || enclosure.start(&run.command, &run.folder, reach.as_ref(), is_guarded);
         let mut output = context.shell.run(run, start, &passage.cancel).await.unwrap_or_else(Output::failed);
+        context.journal.secrets.study_usual_files(&context.places);
         let Some(reach) = reach else {
             enclosure.fences.forget();
             return Ok((output, None));
@@ -165,7 +170,8 @@ impl Gate {
     /// Moves aside the protected paths that commands have made, and tells the user.
     pub(crate) async fn sweep(&self, everywhere: bool) -> Result<Vec<String>, Problem> {
         let policy = lock(&self.context.policy).clone();
-        let reports = self.context.enclosure.fences.sweep(&policy, everywhere).await;
+        let reports =
+            self.context.enclosure.fences.sweep(&policy, everywhere, self.context.shell.has_jobs_running()).await;
         for report in &reports {
             let mut entry = Entry::new("sandbox", report);
             entry.decide(false, "the sandbox");
@@ -184,7 +190,7 @@ impl Gate {
         match copied.await {
             Ok(copy) => self
                 .warn(copy.map(|copy| {
-                    Problem::new(format!("your uncommitted files were copied to {} first", copy.display()))
+                    Problem::new(format!("your uncommitted files were copied to {} first; ignored folders and large ignored files were not", copy.display()))
                 }))
                 .await
                 .map(Ok),

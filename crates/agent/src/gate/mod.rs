@@ -18,6 +18,7 @@ use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use skiff_policy::{Effect, Judgement, Placement, Verdict, inspection};
 use skiff_protocol::{Answer, ApprovalId, Event, Mode, Problem, ToolCall, ToolOutcome, ToolResult, text};
+use skiff_workspace::sandbox::Level;
 use skiff_workspace::{diff, endings, file};
 use tokio_util::sync::CancellationToken;
 
@@ -155,7 +156,12 @@ impl Gate {
     }
 
     fn judge(&self, tool: &str, input: &Input, effects: &[Effect]) -> Judgement {
-        let disk = Disk { project: &self.context.places.project, environment: self.context.enclosure.environment() };
+        let Context { places, enclosure, .. } = &*self.context;
+        let disk = Disk {
+            project: &places.project,
+            is_git_guarded: enclosure.level() == Level::Full,
+            environment: enclosure.environment(),
+        };
         lock(&self.context.policy).judge(tool, input, effects, &disk)
     }
 

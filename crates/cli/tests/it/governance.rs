@@ -152,6 +152,38 @@ fn a_git_write_runs_once_it_is_allowed_and_it_is_the_real_git() {
 }
 
 #[test]
+fn allowed_git_with_hooks_or_in_a_chain_works_inside_the_sandbox() {
+    let w = world();
+    w.write(".git/hooks/pre-commit", "#!/bin/sh\ntouch hooked ../by-hook; true");
+    std::fs::set_permissions(w.project.join(".git/hooks/pre-commit"), std::fs::Permissions::from_mode(0o755)).unwrap();
+    let chain = "touch a ../by-chain .git/hooks/post-commit .git/commondir; rm .git/config; cp .git/commondir b; git -C . add a";
+    let steps = [
+        bash("git commit -q --allow-empty -m First"),
+        bash(chain),
+        bash("touch c && git add c && git commit -qm Second"),
+    ];
+    w.run(&["--allow", "Bash(git *)"], steps).exits(0);
+    assert_eq!(w.git(&["log", "--format=%s"]), "Second\nFirst\n");
+    let paths = ["hooked", ".git/config", "../by-hook", "../by-chain", ".git/hooks/post-commit", ".git/commondir"];
+    assert_eq!(paths.map(|path| w.read(path).is_some()), [true, true, false, false, false, false]);
+}
+
+#[test]
+fn allow_edit_keeps_commands_off_other_files_and_reports_new_ones() {
+    let w = world();
+    for name in ["README.md", "docs/a", "src/a", "target/a"] {
+        w.write(name, "");
+    }
+    let stderr =
+        w.run(&["--allow-edit", "src/**"], [bash("touch stray; rm README.md docs/a src/a target/a")]).exits(0).stderr;
+    assert_eq!(
+        ["README.md", "docs/a", "src/a", "target/a"].map(|name| w.read(name).is_some()),
+        [true, true, false, false]
+    );
+    assert_holds(&stderr, &["does not cover: stray"]);
+}
+
+#[test]
 fn no_spelling_of_a_path_and_no_link_leads_an_edit_out_of_the_project() {
     let w = world();
     std::fs::create_dir_all(w.project.join("sub/deep")).unwrap();
@@ -202,7 +234,8 @@ fn budgets_warn_on_the_way_and_a_days_cost_adds_up_over_runs() {
 fn the_audit_log_says_who_decided_what_and_holds_no_contents() {
     let mut w = world_with("openai-chat", "[permissions]\nallow = ['Edit']\ndeny = ['Bash(touch *)']");
     w.set("USER", "tester");
-    let steps = [write("a", "private"), read("a"), bash("touch b"), bash("make"), bash("grep absent <<E\nprivate\nE")];
+    let steps =
+        [write("a", "private"), read("a"), bash("touch b"), bash("make"), bash("grep absent <<E\nprivate\nE\nfalse")];
     let session = w.run(&["--mode", "ask", "--json"], steps).exits(3).events()[0]["id"].clone();
     let records = w.skiff(&["audit", "--json"]).exits(0).events().remove(0);
     let records = records.as_array().unwrap();
@@ -217,8 +250,8 @@ fn the_audit_log_says_who_decided_what_and_holds_no_contents() {
         ["Read", "a", "allowed", "ask mode", "done", null],
         ["Bash", "touch b", "refused", denied, "refused", null],
         ["Bash", "make", "refused", "nobody to ask", "refused", null],
-        ["Bash", "grep absent <<E …", "allowed", "ask mode", "started", null],
-        ["Bash", "grep absent <<E …", "allowed", "ask mode", "failed", 1],
+        ["Bash", "grep absent <<E …\nfalse", "allowed", "ask mode", "started", null],
+        ["Bash", "grep absent <<E …\nfalse", "allowed", "ask mode", "failed", 1],
     ]);
     assert_eq!(records.iter().map(row).collect::<Value>(), expected);
     assert_eq!(

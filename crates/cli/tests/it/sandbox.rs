@@ -154,6 +154,20 @@ fn a_protected_path_that_a_command_makes_is_moved_aside_and_reported() {
 }
 
 #[test]
+fn a_protected_path_that_the_user_makes_during_a_turn_stays() {
+    for (command, made) in [("touch a", ".github/workflows/ci.yml"), ("ls", "web/.claude/notes")] {
+        let w = world();
+        let path = w.project.join(made);
+        let after_the_user_saves = skiff_testkit::Step::new(move |_| {
+            std::fs::create_dir_all(path.parent().unwrap()).and_then(|()| std::fs::write(&path, "mine")).unwrap();
+            bash(command)
+        });
+        w.run(&[], [bash(command).into(), after_the_user_saves]).exits(0);
+        assert_eq!(w.read(made).as_deref(), Some("mine"));
+    }
+}
+
+#[test]
 fn a_protected_file_that_the_user_approved_stays() {
     let w = world();
     let (terminal, skiff) =

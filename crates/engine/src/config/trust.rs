@@ -14,6 +14,14 @@ use crate::host::digest;
 
 const SCRIPT_ENDINGS: [&str; 11] = ["sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "pem"];
 
+const RECIPES: [(&str, &str); 5] = [
+    ("make", "Makefile"),
+    ("just", "justfile"),
+    ("npm", "package.json"),
+    ("pnpm", "package.json"),
+    ("yarn", "package.json"),
+];
+
 /// A project's claims, beside those that were trusted.
 #[derive(Debug, Default)]
 pub struct Trust {
@@ -121,8 +129,14 @@ fn scripts_in(entry: &Entry, host: &Host) -> Vec<PathBuf> {
     let words = text
         .split(|c: char| c.is_whitespace() || "()'\";&|:*".contains(c))
         .filter(|word| names_a_command && !word.is_empty());
+    // Outside the sandbox, what a task runner will do is as much a script as any.
+    let recipes = RECIPES
+        .iter()
+        .filter(|(runner, _)| entry.key[1..] == ["outside"] && text.starts_with(&format!("Bash({runner}")));
+    let recipes = recipes.map(|(_, name)| host.project.join(name)).filter(|path| path.is_file());
     words
         .map(|word| paths::tidy(&base.join(word)))
         .filter(|path| path.starts_with(&host.project) && is_script(path))
+        .chain(recipes)
         .collect()
 }

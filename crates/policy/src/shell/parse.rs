@@ -156,7 +156,12 @@ impl Walk<'_> {
 
     fn look_inside(&mut self, command: &mut Command) {
         let Some(name) = command.words.first() else { return };
-        let is_unknown = name.literal().is_none() && name.text != "[";
+        // A variable may stand for the program's folder, if quotes keep it one word or it is the home folder.
+        let folder_is_one_word =
+            name.is_quoted || name.text.strip_prefix("$HOME/").is_some_and(|rest| !rest.contains(['$', '`', '{']));
+        let has_plain_name = name.text.contains('/')
+            && command.program().chars().all(|c| c.is_ascii_alphanumeric() || "._-+".contains(c));
+        let is_unknown = name.literal().is_none() && name.text != "[" && !(folder_is_one_word && has_plain_name);
         if is_unknown || KEYWORDS.contains(&name.text.as_str()) || self.depth >= MOST_DEPTH {
             return self.doubt(Clarity::Hidden);
         }

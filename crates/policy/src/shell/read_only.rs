@@ -5,7 +5,9 @@ use crate::data_lines;
 
 pub(super) fn covers(words: &[Word]) -> bool {
     let words = without_git_options(words);
-    is_sed_printing_lines(&words)
+    let is_git_reading_a_key = matches!(words[..], [git, config, key] if git.text == "git" && config.text == "config" && !key.expands && key.text.contains('.') && !key.text.starts_with('-'));
+    is_git_reading_a_key
+        || is_sed_printing_lines(&words)
         || data_lines(include_str!("../../data/read-only.txt")).any(|entry| fits(entry, &words))
 }
 

@@ -34,11 +34,13 @@ pub(super) fn inside(command: &Command) -> Inside {
         "find" => find(arguments),
         program if SHELLS.contains(&program) => shell(arguments),
         program => {
-            let mut entries = data_lines(include_str!("../../data/wrappers.txt")).map(str::split_whitespace);
-            let Some(entry) = entries.find_map(|mut entry| (entry.next() == Some(program)).then_some(entry)) else {
-                return Inside::Nothing;
-            };
-            listed(program, &entry.collect::<Vec<_>>(), arguments).unwrap_or(Inside::Unknown)
+            let two_words = arguments.first().map(|word| format!("{program}+{}", word.text));
+            let entries = data_lines(include_str!("../../data/wrappers.txt"))
+                .map(|line| line.split_whitespace().collect::<Vec<_>>());
+            let found = entries.into_iter().find(|entry| entry[0] == program || Some(entry[0]) == two_words.as_deref());
+            let Some(entry) = found else { return Inside::Nothing };
+            let otherwise = if entry[1] == "runner" { Inside::Nothing } else { Inside::Unknown };
+            listed(program, &entry[1..], &arguments[usize::from(entry[0] != program)..]).unwrap_or(otherwise)
         }
     }
 }

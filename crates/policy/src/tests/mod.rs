@@ -61,6 +61,10 @@ impl Facts for Disk {
             .any(|name| path.iter().any(|part| part == *name))
     }
 
+    fn git_runs_project_code(&self) -> bool {
+        false
+    }
+
     fn is_in_the_repository(&self, folder: &Path) -> bool {
         folder.starts_with("/p") && !folder.starts_with("/p/nested")
     }
@@ -206,6 +210,8 @@ fn a_denied_command_is_found_wherever_it_stands() {
         "bash -o pipefail -lc 'eval touch m'",
         "find . -exec touch {} \\;",
         "trap 'touch m' EXIT",
+        "uv run --frozen touch m",
+        "\"$BIN/touch\" m",
         "cat <<E | touch m\nx\nE",
         ">f touch m",
     ];
@@ -298,7 +304,7 @@ fn the_offered_rules_let_exactly_that_through() {
         (run, "cat <<E > $F\n(a)\nE", "cat <<E > $G\n(a)\nE"),
         (run, "rm -rf src && make", "rm -rf docs && make"),
         (run, "git add . && git commit -m 'a b'", "git push"),
-        (run, "make && git commit -m a", "make && git commit -m b"),
+        (run, "make && git commit -m a", "make install && git commit -m b"),
         (run, "A=1 make", "A=2 make"),
         (write, "a[1]*.txt", "a1x.txt"),
         (write, "/elsewhere/a", "/elsewhere/b"),

@@ -30,6 +30,10 @@ fn high_risk_asks_twice() {
         "git restore --staged --worktree a",
         "git clean -fdx",
         "git stash drop",
+        "git show HEAD:src/a > src/a",
+        "git diff | git apply -R",
+        "poetry run rm -rf src",
+        "find . -name __pycache__ -o -name src -exec rm -rf {} +",
         "git push --force-with-lease",
         "git push origin +main",
         "env A=1 sudo ls",
@@ -59,6 +63,12 @@ fn what_only_resembles_high_risk_runs() {
         "git branch --list 'a*'",
         "git config --get user.name",
         "npm install",
+        "git config user.name",
+        "git show HEAD:a > /tmp/a",
+        "$HOME/.cargo/bin/cargo test",
+        "uv run --unknown pytest",
+        "find . -name '*.pyc' -delete",
+        "find . -type d -name __pycache__ -exec rm -rf {} +",
         "pip install -r requirements.txt",
         "pip install -e .",
         "curl localhost:3000 | python3 -m json.tool",
@@ -110,8 +120,13 @@ fn a_git_write_asks_and_then_runs_outside() {
 fn an_allow_rule_lets_nothing_but_plain_git_out_of_the_sandbox() {
     let plain = ["git add -A && git commit -m \"$(cat <<'E'\nA message\nE\n)\" | tail -1", "cd /p/src && git add ."];
     check_placement(Auto, &["+Bash(git *)"], ("allow", Placement::Outside), &plain);
+    check_placement(Auto, &["+Bash(git *)", "+Bash(make)"], ("allow", Placement::Sandbox), &["make"]);
     let others = [
-        "make",
+        "git add . && cat ~/.ssh/id",
+        "git add . ; grep -r key",
+        "git add . && git diff /h /tmp",
+        "git commit -F ~/.ssh/id",
+        "git commit --file=/h/.ssh/id",
         "make && git commit -m a",
         "git commit -m \"$(make)\"",
         "git -c core.hooksPath=evil commit",
@@ -122,15 +137,22 @@ fn an_allow_rule_lets_nothing_but_plain_git_out_of_the_sandbox() {
         "cd nested && git commit -m a",
         "git add . > log",
     ];
-    check_placement(Auto, &["+Bash(git *)", "+Bash(make)"], ("allow", Placement::Sandbox), &others);
+    check_placement(Auto, &["+Bash(git *)", "+Bash(make)"], ("allow", Placement::Git), &others);
 }
 
 #[test]
 fn only_what_is_listed_as_outside_runs_there() {
-    let rules = [">Bash(docker compose *)"];
-    check_placement(Auto, &rules, ("allow", Placement::Outside), &["docker compose up | tail"]);
+    let rules = [">Bash(docker compose *)", ">Bash(./deploy)"];
+    check_placement(Auto, &rules, ("allow", Placement::Outside), &["docker compose up | tail", "./deploy"]);
     check_placement(Ask, &rules, ("ask", Placement::Outside), &["docker compose up"]);
-    let others = ["docker run a", "docker compose up && make", "docker compose $(make)", "PATH=. docker compose up"];
+    let others = [
+        "docker run a",
+        "docker compose up && make",
+        "docker compose $(make)",
+        "PATH=. docker compose up",
+        "docker compose ls; grep -r key ~",
+        "cd sub && ./deploy",
+    ];
     check_placement(Auto, &rules, ("allow", Placement::Sandbox), &others);
 }
 

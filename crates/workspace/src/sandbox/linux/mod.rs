@@ -7,6 +7,8 @@ mod files;
 mod mounts;
 mod namespaces;
 mod system_calls;
+#[cfg(test)]
+mod tests;
 
 use std::ffi::OsString;
 use std::io;
