@@ -26,11 +26,8 @@ impl Seat {
         let (program, leading) = program.split_first().ok_or("there is no program to run")?;
         let mut world = World::new(program);
         if agent.name != SKIFF {
-            world.env.retain(|name, _| ["HOME", "LANG", "PATH"].contains(&name.as_str()));
+            world.env.retain(|name, _| ["HOME", "LANG", "PATH", "TMPDIR"].contains(&name.as_str()));
         }
-        let temporary = world.root.join("tmp");
-        fs::create_dir(&temporary)?;
-        world.set("TMPDIR", temporary.to_string_lossy());
         (agent.configure)(&mut world);
 
         for number in 0..FILES {

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Map, Value};
 use skiff_protocol::Mode;
 
-use crate::commands::Hearing;
+use crate::hearing::Hearing;
 use crate::{Anchors, Effect, Kind, Placement, Places, Rule, Target, Verdict, protected};
 
 #[derive(Debug, Clone)]

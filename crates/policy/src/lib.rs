@@ -1,8 +1,8 @@
 //! Effects, rules and a mode in; allow, ask or deny out, with the reason. It does no I/O. Internal to Skiff.
 
-mod commands;
 mod effect;
 mod fence;
+mod hearing;
 pub mod inspection;
 mod judge;
 mod path_pattern;

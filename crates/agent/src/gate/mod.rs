@@ -4,6 +4,7 @@
 mod approval;
 mod audit;
 mod command;
+mod ready;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, OnceLock};
@@ -14,19 +15,17 @@ pub(crate) use approval::Unanswered;
 use approval::{Desk, Subject};
 pub use audit::Actor;
 use audit::Entry;
-use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
+use ready::Ready;
 use skiff_policy::{Effect, Judgement, Placement, Verdict, inspection};
 use skiff_protocol::{Answer, ApprovalId, Event, Mode, Problem, ToolCall, ToolOutcome, ToolResult, text};
 use skiff_workspace::sandbox::Level;
-use skiff_workspace::{diff, endings, file};
 use tokio_util::sync::CancellationToken;
 
 use crate::changes::Changes;
 use crate::context::Context;
 use crate::seen::hash;
-use crate::shell::Run;
-use crate::tool::{Action, CRASHED, Fallible, FileChange, Input, Output, Proposal, Work, off_thread};
+use crate::tool::{Action, CRASHED, Fallible, Input, Output, Proposal, Work, off_thread};
 use crate::{Disk, Toolbox, lock, repetition};
 
 /// The source of the rules that end with the turn.
@@ -56,13 +55,6 @@ struct Declared<'a> {
     tool: String,
     input: Input,
     action: Fallible<Action>,
-}
-
-/// Work that has been worked out as far as it can be without changing anything.
-enum Ready {
-    Task(BoxFuture<'static, Fallible<Output>>),
-    Command(Run),
-    Write(FileChange),
 }
 
 impl Gate {
@@ -251,46 +243,6 @@ impl Gate {
                 Ok(self.write(change, passage).unwrap_or_else(Output::failed))
             }
         }
-    }
-
-    /// Never interrupted, so that no file is left half written.
-    fn write(&self, change: FileChange, passage: &Passage) -> Fallible<Output> {
-        let FileChange { path, before, after, edit, report, .. } = change;
-        file::save(&path, before.as_ref().map(|before| &before.bytes[..]), &after.bytes)
-            .map_err(|error| format!("Cannot write {}: {error}. Nothing was changed.", self.context.shown(&path)))?;
-        passage.changes.edited(&path, before.is_some());
-        let mut seen = lock(&self.context.seen);
-        seen.changed(&path, edit.as_ref().and(before.as_ref()).map(|before| before.text.as_str()), &after.text);
-        if let Some(edit) = edit {
-            seen.edited(edit);
-        }
-        Ok(Output::done(report))
-    }
-}
-
-impl Ready {
-    fn purpose(&self) -> Option<String> {
-        if let Self::Command(run) = self { run.purpose.clone() } else { None }
-    }
-
-    fn diff(&self) -> Option<String> {
-        let Self::Write(change) = self else { return None };
-        let before = change.before.as_ref().map_or("", |before| &before.text);
-        Some(diff::unified(&endings::plain(before), &endings::plain(&change.after.text)))
-    }
-
-    /// What a yes does, and whether it can be taken back.
-    fn consequence(&self, judgement: &Judgement) -> String {
-        let what = match (self, judgement.placement) {
-            (Self::Write(change), _) if change.before.is_none() => "It makes this file.",
-            (Self::Write(_), _) => "It changes the file as shown.",
-            (Self::Command(_), Some(Placement::Outside)) => "All of it runs outside the sandbox, with all your rights.",
-            (Self::Command(run), _) if run.network => "It runs in the sandbox, with network access.",
-            (Self::Command(_), _) => "It runs in the sandbox.",
-            (Self::Task(_), _) => "It runs with these arguments.",
-        };
-        let way_back = if judgement.discards_work { ", but copies your uncommitted files first" } else { "" };
-        format!("{what} Skiff cannot undo that{way_back}.")
     }
 }
 

@@ -1,19 +1,20 @@
 //! Judges a shell script by every command and redirect in it, and says where it runs.
 
-use std::path::{Path, PathBuf};
+mod outside;
+mod restrictions;
+
+use std::path::PathBuf;
 
 use skiff_protocol::Mode;
 
 use crate::risk::{self, Risk, Tier};
 use crate::rule::escape;
-use crate::shell::{Clarity, Command, Word};
-use crate::{Facts, Kind, Placement, Policy, Rule, Script, Target, Verdict};
+use crate::shell::{Clarity, Command};
+use crate::{Facts, Kind, Placement, Policy, Rule, Script, Verdict};
 
 /// Programs whose first argument says what they will do, so that a rule for one use can cover the like.
 const WITH_SUBCOMMANDS: &[&str] =
     &["cargo", "dotnet", "git", "go", "gradle", "just", "make", "mvn", "npm", "pnpm", "yarn"];
-
-const TASK_RUNNERS: &[&str] = &["just", "make", "npm", "pnpm", "yarn"];
 
 pub(crate) struct Hearing<'a> {
     policy: &'a Policy,
@@ -159,62 +160,6 @@ impl<'a> Hearing<'a> {
             .filter_map(|(command, risks)| Some((*command, risks.iter().find(|risk| risk.tier == Tier::Git)?)))
     }
 
-    /// Whether letting it out of the sandbox lets out nothing but git, at work on the project's own repository.
-    fn is_only_git(&self) -> bool {
-        let is_plain_git = |(command, risks): &(&Command, Vec<Risk>)| {
-            let words: Vec<_> = command.words.iter().map(|word| word.text.as_str()).collect();
-            let is_value = |index: usize| index > 0 && matches!(words[index - 1], "-m" | "-am" | "--message");
-            matches!(words[..], ["git", subcommand, ..] if !subcommand.starts_with('-'))
-                && command.has_harmless_variables()
-                && command
-                    .words
-                    .iter()
-                    .enumerate()
-                    .all(|(index, word)| !word.expands || is_value(index) && word.is_quoted)
- // A path that is joined to its option is not among the mentions.
- && words.iter().enumerate().all(|(index, word)| is_value(index) || !word.starts_with('-') || !word.contains('/'))
-                && risks.iter().any(|risk| risk.tier == Tier::Git)
-                && risks.iter().all(|risk| risk.tier != Tier::Runs)
-        };
-        self.is_plain()
-            && self.script.writes.is_empty()
-            && self
-                .script
-                .folders
-                .iter()
-                .all(|folder| folder.as_deref().is_some_and(|folder| self.facts.is_in_the_repository(folder)))
-            && self.stays_in_the_project()
-            && self.risks.iter().all(|entry| opens_no_file(entry.0) || is_plain_git(entry))
-    }
-
-    fn is_listed_as_outside(&self) -> bool {
-        let is_listed = |command: &Command| self.policy.rules_of(Kind::Outside).any(|rule| covers(rule, command));
-        let commands = &self.script.commands;
-        let places = &self.policy.places;
-        // Elsewhere the same words could name another script or Makefile than the one that was trusted.
-        let is_home_ground = |folder: &Option<PathBuf>| {
-            folder.as_deref().is_some_and(|folder| self.facts.locate(folder).real == places.project)
-        };
-        let is_secret = |path: &PathBuf| places.is_secret(&self.facts.locate(path).real);
-        self.is_plain()
-            && commands.iter().any(is_listed)
-            && commands.iter().all(|command| is_listed(command) || opens_no_file(command))
-            && self.script.folders.iter().all(|folder| is_home_ground(folder) || !self.names_project_code())
-            && !self.script.mentions.iter().any(is_secret)
-    }
-
-    fn names_project_code(&self) -> bool {
-        let is_relative = |word: &Word| word.text.contains(['/', '.']) && !word.text.starts_with(['/', '-']);
-        self.script
-            .commands
-            .iter()
-            .any(|command| TASK_RUNNERS.contains(&command.program()) || command.words.iter().take(2).any(is_relative))
-    }
-
-    fn stays_in_the_project(&self) -> bool {
-        self.script.mentions.iter().all(|path| self.facts.locate(path).real.starts_with(&self.policy.places.project))
-    }
-
     fn is_plain(&self) -> bool {
         self.script.clarity == Clarity::Plain && self.script.writes.iter().all(Option::is_some)
     }
@@ -248,97 +193,10 @@ impl<'a> Hearing<'a> {
     fn exact_rule(&self) -> String {
         format!("Bash({})", escape(self.script.text.trim()))
     }
-
-    fn restrictions(&self) -> Verdict {
-        let judge = |rule: &Rule| {
-            let unseen = (self.script.clarity >= Clarity::Hidden)
-                .then(|| Verdict::always_ask(format!("part of it cannot be checked against the rule {rule}")));
-            self.risks.iter().map(|(command, _)| restriction(rule, command)).chain(unseen).collect::<Verdict>()
-        };
-        self.policy.restricting().filter(|rule| rule.is_about("Bash")).map(judge).collect()
-    }
-
-    /// The sandbox is what keeps commands from files. This catches the plain cases early, and where there is none.
-    fn reads(&self) -> Verdict {
-        let minds_credentials = !self.policy.has_sandbox;
-        if !minds_credentials && !self.policy.restricting().any(|rule| rule.is_about("Read")) {
-            return Verdict::FREE;
-        }
-        let targets = self.script.mentions.iter().map(|path| self.facts.locate(path));
-        targets
-            .map(
-                |target| {
-                    if minds_credentials { self.policy.judge_read(&target) } else { self.policy.read_rules(&target) }
-                },
-            )
-            .collect()
-    }
-
-    fn writes(&self) -> Verdict {
-        self.script.writes.iter().flatten().map(|path| self.write(path, &self.facts.locate(path))).collect()
-    }
-
-    fn write(&self, path: &Path, target: &Target) -> Verdict {
-        let Policy { mode, has_sandbox, places, .. } = self.policy;
-        let is_scratch = places.is_scratch(&target.real) && self.policy.protection(target).is_none();
-        if is_scratch && (*has_sandbox || *mode != Mode::Plan) || path.starts_with("/dev/fd") {
-            return self.policy.write_rules(target);
-        }
-        let is_walled_off = self.policy.protection(target).is_some() || !places.is_writable(&target.real);
-        match self.policy.judge_write("Bash", target) {
-            ask @ Verdict::Ask(_) if is_walled_off && *has_sandbox => {
-                ask.with(|question| (question.leaves_sandbox, question.rules) = (true, Vec::new()))
-            }
-            Verdict::Ask(question) if !question.rules.is_empty() && self.grant.is_some() => Verdict::FREE,
-            verdict => verdict,
-        }
-    }
-}
-
-/// Whether it can go outside the sandbox in another command's company. Being read-only is not enough: it could read anything.
-fn opens_no_file(command: &Command) -> bool {
-    let has_no_operand = || {
-        command
-            .words
-            .iter()
-            .skip(1)
-            .all(|word| word.literal().is_some_and(|text| text.starts_with('-') || text.parse::<u32>().is_ok()))
-    };
-    let is_harmless = match command.program() {
-        "" | "cd" | "echo" | "printf" | "pwd" | "true" => true,
-        "cat" | "head" | "tail" => has_no_operand(),
-        "git" => command
-            .words
-            .iter()
-            .all(|word| !word.expands && !word.text.starts_with("--no-index") && !word.text.starts_with("--contents")),
-        _ => false,
-    };
-    is_harmless && command.is_read_only()
 }
 
 fn covers(rule: &Rule, command: &Command) -> bool {
     rule.covers_command(command.line().trim()) || !command.source.is_empty() && rule.covers_command(&command.source)
-}
-
-/// A rule that restricts sees a command without its variables, its program's folder and its leading options.
-fn restriction(rule: &Rule, command: &Command) -> Verdict {
-    let names = command.words.first().map(|name| [name.text.as_str(), command.program()]);
-    let readings =
-        names.into_iter().flatten().flat_map(|name| command.argument_readings().map(move |words| (name, words)));
-    let verdicts = readings.map(|(name, words)| {
-        let written = words.iter().fold(name.to_owned(), |line, word| line + " " + &word.text);
-        let known = words.iter().position(|word| word.expands);
-        let known = known
-            .map(|first| words[..=first].iter().fold(name.to_owned(), |line, word| line + " " + word.known_start()));
-        if rule.covers_command(&written) || rule.covers_command(&command.source) {
-            rule.verdict()
-        } else if known.is_some_and(|start| rule.could_cover_command(&start)) {
-            Verdict::always_ask(format!("its arguments are known only when it runs, and could match the rule {rule}"))
-        } else {
-            Verdict::FREE
-        }
-    });
-    verdicts.collect()
 }
 
 fn suggestion(command: &Command) -> String {
