@@ -107,7 +107,7 @@ impl Output {
     /// All of it, as the model reads it.
     pub(crate) fn render(&self, most_bytes: usize) -> String {
         let text = skiff_protocol::text::clip_middle(self.text.trim_end_matches('\n'), most_bytes);
-        match format!("{text}{}", self.footer) {
+        match format!("{text}{}", if text.is_empty() { self.footer.trim_start() } else { &self.footer }) {
             blank if blank.trim().is_empty() => "(no output)".into(),
             shown => shown,
         }

@@ -43,7 +43,8 @@ pub fn load(path: &Path) -> io::Result<Option<Vec<u8>>> {
 ///
 /// Fails, changing nothing, if the file no longer holds `before`.
 pub fn save(path: &Path, before: Option<&[u8]>, after: &[u8]) -> io::Result<()> {
-    if load(path)?.as_deref() != before {
+    // While a question was open, a job could have put a link on the way there.
+    if crate::paths::real(path)? != path || load(path)?.as_deref() != before {
         return Err(io::Error::other("it changed in the meantime; read it again"));
     }
     let folder = path.parent().unwrap_or(path);
@@ -113,7 +114,7 @@ mod tests {
     #[test]
     fn a_file_that_changed_since_it_was_loaded_is_left_alone() {
         let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("f");
+        let path = folder.path().canonicalize().unwrap().join("f");
         fs::write(&path, "the user's").unwrap();
         for before in [None, Some(&b"older"[..])] {
             assert!(save(&path, before, b"new").is_err());
@@ -123,9 +124,20 @@ mod tests {
     }
 
     #[test]
+    fn a_path_that_has_become_a_link_is_not_followed() {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = scratch.path().canonicalize().unwrap();
+        fs::create_dir(root.join("elsewhere")).unwrap();
+        std::os::unix::fs::symlink("elsewhere", root.join("judged")).unwrap();
+        assert!(save(&root.join("judged/f"), None, b"new").is_err());
+        assert!(!root.join("elsewhere/f").exists());
+    }
+
+    #[test]
     fn a_file_with_two_names_grows_and_shrinks_under_both() {
         let folder = tempfile::tempdir().unwrap();
-        let (path, other) = (folder.path().join("f"), folder.path().join("g"));
+        let (path, other) =
+            (folder.path().canonicalize().unwrap().join("f"), folder.path().canonicalize().unwrap().join("g"));
         fs::write(&path, "one").unwrap();
         fs::hard_link(&path, &other).unwrap();
         for (before, after) in [("one", "three"), ("three", "2")] {

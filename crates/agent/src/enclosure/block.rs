@@ -147,7 +147,7 @@ impl Evidence<'_> {
         let is_too_wide = existing.parent().is_none()
             || self.policy.places.home.as_ref().is_some_and(|home| home.starts_with(&existing));
         Some(if is_too_wide {
-            rerun(format!("{explanation}. The user can make it, and list it under `writable` in [sandbox]"))
+            rerun(format!("{explanation}. Once it exists, `writable` in [sandbox] can list it"))
         } else {
             lift(explanation, Widening::Writable(existing))
         })
@@ -165,7 +165,7 @@ impl Evidence<'_> {
         }
         let has_no_sockets = self.level == Level::Landlock && has(DENIED) && self.output.contains("socket");
         if has(NO_NETWORK) || has_no_sockets {
-            return Some(rerun("the sandbox has no network. Set `network: true` to ask for it, or the user can list `hosts` in [sandbox]".into()));
+            return Some(rerun("the sandbox has no network. A call with `network: true` asks for it, and the setting `hosts` in [sandbox] opens single hosts".into()));
         }
         if !has(NO_CONNECTION) {
             return None;
@@ -254,7 +254,7 @@ fn rerun(explanation: String) -> Block {
 fn lift(what: String, widening: Widening) -> Block {
     let (key, item) = widening.setting();
     Block {
-        explanation: format!("{what}. The user can lift that with `{key} = [{item}]` in [sandbox]"),
+        explanation: format!("{what}. The setting `{key} = [{item}]` in [sandbox] would lift that"),
         widening: Some(widening),
         offers_rerun: true,
     }

@@ -126,7 +126,8 @@ impl Gate {
             Err(fault) => Output::failed(fault),
         };
         entry.write(Some(&output), &self.context)?;
-        self.screen(&mut output, &format!("{tool} {}", text::clip(&entry.summary, 80))).await?;
+        let summary = self.context.journal.secrets.mask(&entry.summary, None);
+        self.screen(&mut output, &format!("{tool} {}", text::clip(&summary, 80))).await?;
         let text = output.render(self.context.output_bytes + REMARK_BYTES);
         let known_tool = self.toolbox.names().find(|name| *name == tool);
         tracing::info!(tool = known_tool, outcome = ?output.outcome, bytes = text.len(), ms = started.elapsed().as_millis() as u64, "call");

@@ -33,6 +33,21 @@ fn a_private_authority_is_trusted_only_when_it_is_named() {
     assert_eq!(server.requests().len(), 4);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn the_systems_own_store_is_trusted() {
+    let (w, authority) = (world(), Authority::generate());
+    let server = Model::start_tls(&authority);
+    w.write("certs/ca-certificates.crt", authority.pem());
+    point_at(&w, &server.url(), "");
+    // The mount is in a namespace of the test's own.
+    let script = "mount --bind certs /etc/ssl/certs && exec \"$0\" run go";
+    skiff_testkit::Running::start(w.command("unshare").args(["-Urm", "sh", "-c", script, env!("CARGO_BIN_EXE_skiff")]))
+        .finish()
+        .exits(0);
+    assert_eq!(server.requests().len(), 1);
+}
+
 #[test]
 fn a_ca_file_that_is_missing_or_holds_nothing_is_a_config_mistake() {
     let w = world();

@@ -209,19 +209,19 @@ fn only_listed_variables_reach_a_command_and_the_providers_key_never_does() {
 #[test]
 fn a_block_names_its_key_and_the_user_can_save_that_or_rerun_once_outside() {
     let w = world();
-    std::fs::create_dir(w.root.join("shared")).unwrap();
-    let steps = || [program(&w, "echo x >> ../shared/log")];
-    let key = format!("`writable = [{}]`", json!(w.root.join("shared")));
+    std::fs::create_dir(w.root.join("beside")).unwrap();
+    let steps = || [program(&w, "echo x >> ../beside/log")];
+    let key = format!("`writable = [{}]`", json!(w.root.join("beside")));
     assert_holds(&w.run(&[], steps()).exits(0).stderr, &[&key]);
     assert_holds(&w.result(), &[&key]);
     for (keys, expected) in [("n\n", None), ("y\n", Some("x\n")), ("a\n", Some("x\nx\n"))] {
         let (terminal, skiff) = on_terminal(&w, "auto", steps());
         answer(&terminal, 1, keys);
         skiff.finish().exits(0);
-        assert_eq!(w.read("../shared/log").as_deref(), expected);
+        assert_eq!(w.read("../beside/log").as_deref(), expected);
     }
     w.run(&[], steps()).exits(0);
-    assert_eq!(w.read("../shared/log").unwrap(), "x\nx\nx\n");
+    assert_eq!(w.read("../beside/log").unwrap(), "x\nx\nx\n");
 }
 
 #[test]
