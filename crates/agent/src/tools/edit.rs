@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::json;
-use skiff_policy::Effect;
+use skiff_policy::{Effect, Target};
 use skiff_protocol::{ToolSpec, text};
 use skiff_workspace::edit::{self, Miss, Replacement};
 use skiff_workspace::encoding::Format;
@@ -74,7 +74,9 @@ fn propose(path: PathBuf, name: &str, arguments: &Arguments, context: &Context) 
         return Ok(Proposal::Unchanged(format!("No change: this edit was already applied to {name}.")));
     }
     // Errors quote the file, so they get it masked: cutting a line first could leave half a secret.
-    let masked = secrets.mask(&plain, Some(&path));
+    // Of a file that may not be read without asking, they quote nothing.
+    let may_quote = !lock(&context.policy).hides_file(&path, &Target::at(&context.places.project));
+    let masked = secrets.mask(if may_quote { &plain } else { "" }, Some(&path));
     let mut first_line = 1;
     let (text, report) = match edit::replace(&plain, Replacement { old: &old, new: &new, all: arguments.replace_all }) {
         // Other agents' models make a file this way.
@@ -86,7 +88,7 @@ fn propose(path: PathBuf, name: &str, arguments: &Arguments, context: &Context) 
             if edited.is_shifted {
                 report +=
                     " The match was inexact: the file's indentation differs, so new_string was shifted likewise.\n";
-                report += &diff::unified(&plain, &edited.text);
+                report.extend(may_quote.then(|| diff::unified(&plain, &edited.text)));
             }
             first_line = edited.lines[0];
             (edited.text, report)

@@ -78,6 +78,16 @@ fn a_deny_rule_holds_in_yolo_and_does_not_change_the_status() {
 }
 
 #[test]
+fn a_missed_edit_quotes_nothing_of_a_file_that_asks_to_be_read() {
+    let w = world_with("openai-chat", "[permissions]\nask = ['Read(notes)']");
+    for (name, is_quoted) in [("notes", false), ("other", true)] {
+        w.write(name, "the meeting is at noon\n");
+        w.run(&[], [edit(name, "the meeting is at nine", "x")]).exits(0);
+        assert_eq!(w.result().contains("noon"), is_quoted);
+    }
+}
+
+#[test]
 fn a_terminal_shows_the_exact_change_and_takes_one_key() {
     let w = world();
     w.write("f", "x\nx\n");
